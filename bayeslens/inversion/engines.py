@@ -21,10 +21,15 @@ _SECONDS_PER_BOX, _SECONDS_PER_ENTRY = 1e-3, 1e-7
 """Estimates for the generic driver."""
 
 
-def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> Solution:
-    """The log evidence and the marginals of ``targets``, or of all unobserved variables if that is None."""
+def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None, alone: bool = False) -> Solution:
+    """The log evidence and the marginals of ``targets``, or of all unobserved variables if that is None.
+
+    If the marginals ``alone`` are wanted, the log evidence may be NaN, which says only that it is finite.
+    """
+    if engine := compiled_for(model, evidence, targets):
+        return engine.solve(model, evidence, targets, alone)
     if isinstance(model.functor, finstoch.Functor):
-        engine = exact_networks if model.functor.is_exact else compiled_for(model, evidence, targets)
+        engine = exact_networks if model.functor.is_exact else None
     else:
         engine = inversion.gauss_networks if model.category.name == "Gauss" else None
     return (engine and engine.solve(model, evidence, targets)) or reversal.solve(model, evidence, targets)

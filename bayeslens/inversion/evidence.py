@@ -6,13 +6,16 @@ import math
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bayeslens.errors import InvalidEvidence, InvalidKernel, TypeMismatch, UnknownOutcome
+from bayeslens.functors import finstoch
+from bayeslens.functors.finstoch import FINSTOCH, tables
 from bayeslens.functors.finstoch.entries import by_label
-from bayeslens.functors.protocols import Predicate, State
+from bayeslens.functors.protocols import Predicate, Space, State
 
 if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
@@ -50,20 +53,39 @@ def jeffrey(state: Any) -> Jeffrey:
     return Jeffrey(state)
 
 
-class Soft(NamedTuple):
-    """A likelihood as ``exp(log_scale)`` times the density of ``kernel`` at ``point``."""
+class Soft:
+    """A checked likelihood, as ``exp(log_scale)`` times the density of ``kernel`` at ``point``."""
 
-    given: Likelihood
-    kernel: Any
-    point: Any
-    log_scale: float
+    def __init__(self, given: Likelihood, category: Any, space: Space) -> None:
+        self.given = given
+        self.kernel, self.point, self.log_scale = category.observation(given.values, space)
+
+
+class FiniteSoft(Soft):
+    """The compiled path needs only the ``weights``, whose largest is 1, so the kernel is made on demand."""
+
+    def __init__(self, given: Likelihood, space: Space, table: Any) -> None:
+        self.given, self._space = given, space
+        self._table, self.log_scale = tables.scaled_to_one(table)
+
+    @property
+    def weights(self) -> Any:
+        return tables.inexact(self._table)
+
+    @cached_property
+    def kernel(self) -> Any:  # type: ignore[override]
+        return FINSTOCH.observation(finstoch.Predicate(self._space, self._table), self._space)[0]
+
+    @property
+    def point(self) -> Any:  # type: ignore[override]
+        return FINSTOCH.point(self.kernel.cod, "seen")
 
 
 class Evidence(NamedTuple):
     """Checked evidence, by variable."""
 
     values: dict[str, Any]
-    soft: dict[str, Soft]
+    soft: dict[str, Any]
     jeffrey: dict[str, Any]
 
     @property
@@ -111,8 +133,11 @@ def _all_floats(scalars: frozenset[str], given: Mapping[Any, Any]) -> bool:
 
 
 def _add(evidence: Evidence, model: Model, variable: str, value: Any) -> None:
-    if any(variable in kind for kind in evidence):
+    if variable in evidence.values or variable in evidence.soft or variable in evidence.jeffrey:
         raise InvalidEvidence(f"{variable!r} is observed twice, under two names. Keep one.")
+    if type(value) in (str, int) and value in model.positions.get(variable, ()):
+        evidence.values[variable] = value
+        return
     category, space = model.category, (model.space(variable),)
     is_list = variable in model.positions and isinstance(by_label(value), list | np.ndarray | Mapping)
     if is_list or isinstance(value, Mapping | State):
@@ -126,7 +151,11 @@ def _add(evidence: Evidence, model: Model, variable: str, value: Any) -> None:
     try:
         if isinstance(value, Likelihood | Predicate):
             soft = value if isinstance(value, Likelihood) else Likelihood(value)
-            evidence.soft[variable] = Soft(soft, *category.observation(soft.values, space))
+            evidence.soft[variable] = (
+                FiniteSoft(soft, space, FINSTOCH.likelihoods(soft.values, space))
+                if category == FINSTOCH
+                else Soft(soft, category, space)
+            )
         elif isinstance(value, Jeffrey):
             evidence.jeffrey[variable] = category.interpret(value.state, (), space, f"jeffrey on {variable}")
         else:

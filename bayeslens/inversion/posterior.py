@@ -15,10 +15,11 @@ from bayeslens import inversion
 from bayeslens.diagrams.signature import Generator
 from bayeslens.diagrams.wiring import Node
 from bayeslens.errors import ImpossibleEvidence, InvalidEvidence, TooLarge
+from bayeslens.functors.finstoch import FINSTOCH, tables
 from bayeslens.functors.protocols import Factor, spaces_of
 from bayeslens.inversion import engines
 from bayeslens.inversion.conflicts import explain
-from bayeslens.inversion.evidence import Evidence
+from bayeslens.inversion.evidence import Evidence, FiniteSoft, Likelihood
 from bayeslens.inversion.reversal import Reversal, Solution, factors
 from bayeslens.inversion.steps import Step, Steps
 from bayeslens.seam import Drawable, Plottable
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
 
 Network = dict[str, tuple[Node, Any]]
-_MOST_SINGLE_QUERIES = 3
+_MOST_SINGLE_QUERIES = 2
+_LARGEST_AT_ONCE = 2**20
+"""A finite joint state with more entries is kept as a network for as long as possible."""
 
 
 class Posterior(Drawable, Plottable):
@@ -51,13 +54,14 @@ class Posterior(Drawable, Plottable):
         return tuple(v for v in self.prior.variables if v not in self._evidence.values)
 
     def _solution(self, targets: Sequence[str] | None) -> Solution:
-        return engines.solve(self.prior, self._evidence, targets)
+        return engines.solve(self.prior, self._evidence, targets, targets is not None and len(targets) == 1)
 
     def _solve(self, targets: Sequence[str] | None) -> Mapping[str, Any]:
         log_evidence, marginals = self._solution(targets)
         if log_evidence == -math.inf:
             raise explain(self.prior, self._evidence)
-        self._log_evidence = log_evidence
+        if not math.isnan(log_evidence):
+            self._log_evidence = log_evidence
         return marginals
 
     def _network(self, last: Iterable[str] = (), everything: bool = False) -> Network:
@@ -80,7 +84,21 @@ class Posterior(Drawable, Plottable):
         known = [Factor(self._point(name), (), (name,)) for name in wanted if name in values]
         if names is None:
             return known + factors(self._network(everything=True))
-        return known + factors(self._network(wanted.keys() - values.keys()))[: len(wanted) - len(known)]
+        hidden = tuple([name for name in wanted if name not in values])
+        if hidden and (engine := self._compiled(hidden)) and self._size(hidden) <= _LARGEST_AT_ONCE:
+            return [*known, Factor(self._possible(engine.joint(self.prior, self._evidence, hidden)), (), hidden)]
+        return known + factors(self._network(hidden))[: len(hidden)]
+
+    def _compiled(self, targets: Sequence[str] | None) -> Any:
+        return not self._evidence.jeffrey and engines.compiled_for(self.prior, self._evidence, targets)
+
+    def _size(self, variables: Sequence[str]) -> int:
+        return math.prod([len(self.prior.spaces[variable]) for variable in variables])
+
+    def _possible(self, answer: Any) -> Any:
+        if answer is None:
+            raise explain(self.prior, self._evidence)
+        return answer
 
     def _point(self, variable: str) -> Any:
         return self.prior.category.point((self.prior.space(variable),), self._evidence.values[variable])
@@ -100,15 +118,19 @@ class Posterior(Drawable, Plottable):
         if variable in self._evidence.values:
             _ = self.log_evidence
             return self._point(variable)
-        if len(self._singles) >= _MOST_SINGLE_QUERIES and not self._all_is_too_large:
-            self._all_is_too_large = True
-            with suppress(TooLarge):  # someone who reads many marginals is served best by one sweep
-                self.marginals()
         if self._all is not None:
             return self._all[variable]
-        if variable not in self._singles:
-            self._singles[variable] = self._solve((variable,))[variable]
-        return self._singles[variable]
+        if variable in self._singles:
+            return self._singles[variable]
+        if len(self._singles) >= _MOST_SINGLE_QUERIES and not self._all_is_too_large:
+            with suppress(TooLarge):  # someone who reads many marginals is served best by one sweep
+                return self.marginals()[variable]
+            self._all_is_too_large = True
+        marginals = self._solve((variable,))
+        if getattr(marginals, "is_whole", False):
+            self._all = marginals
+        state = self._singles[variable] = marginals[variable]
+        return state
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.variables)
@@ -134,19 +156,15 @@ class Posterior(Drawable, Plottable):
         """The joint state of some variables, with one wire for each."""
         names = self._names(variables)
         network = self._factors_on(names)
+        if len(network) == 1 and network[0].outputs == tuple(names):
+            return network[0].kernel
         return self.prior.category.contract(network, (), names, spaces_of(network))
 
     def most_probable(self, *variables: Any) -> dict[str, Any]:
         """The jointly most probable values of all unobserved variables, or of some (marginal MAP)."""
         names = self._names(variables)
-        if (
-            not names
-            and not self._evidence.jeffrey
-            and (engine := engines.compiled_for(self.prior, self._evidence, None))
-        ):
-            if (mode := engine.mode(self.prior, self._evidence)) is None:
-                raise explain(self.prior, self._evidence)
-            return mode
+        if not names and (engine := self._compiled(None)):
+            return self._possible(engine.mode(self.prior, self._evidence))
         mode = self.prior.category.mode(self._factors_on(names or None))
         return {name: mode[name] for name in names or self.variables}
 
@@ -210,21 +228,32 @@ class JeffreyPosterior(Posterior):
     def _root(self, node: Node) -> Node:
         return node._replace(box=Generator("Jeffrey", (), node.box.cod, tag=f"{self.prior.generation}"))
 
-    @cached_property
-    def model(self) -> Model:
-        network = self._before._network([self._variable], everything=True)
-        node, marginal = network[self._variable]
+    def _require_within(self, marginal: Any) -> None:
         if not marginal.support.contains(self._state):
             raise ImpossibleEvidence(
                 f"The Jeffrey state on {self._variable!r} gives weight to what cannot occur: "
                 f"the support is {marginal.support}.",
                 {self._variable: self._state},
             )
+
+    @cached_property
+    def model(self) -> Model:
+        network = self._before._network([self._variable], everything=True)
+        node, marginal = network[self._variable]
+        self._require_within(marginal)
         network[self._variable] = self._root(node), self._state
         return self.prior.derive(network.values())
 
     def _solution(self, targets: Sequence[str] | None) -> Solution:
-        marginals = engines.solve(self.model, Evidence({}, {}, {}), targets).marginals
+        if self.prior.category == FINSTOCH:  # there it is Pearl's update, by the ratio of new to old
+            before = self._before[self._variable]
+            self._require_within(before)
+            ratio = tables.divide(self._state.table, before.table)
+            soft = {self._variable: FiniteSoft(Likelihood(ratio), before.cod, ratio)}
+            model, evidence = self.prior, Evidence(self._evidence.values, self._evidence.soft | soft, {})
+        else:
+            model, evidence = self.model, Evidence({}, {}, {})
+        marginals = engines.solve(model, evidence, targets).marginals
         return Solution(self._before.log_evidence, marginals)
 
     def _network(self, last: Iterable[str] = (), everything: bool = False) -> Network:

@@ -180,7 +180,7 @@ def result_chunks(
 
 def plan_rows(model: Model, observations: Observations, targets: Sequence[str], goal: int) -> tuple[Any, Any]:
     """A compiled batch for a finite model, and the cells that it takes."""
-    network, _ = network_of(model)
+    network = network_of(model)
     numbers = np.array([network.numbers[variable] for variable in observations.columns], np.int64)
     cells = np.array([*observations.columns.values()], np.int32).reshape(
         len(numbers), observations.sheet.length

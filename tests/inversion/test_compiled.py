@@ -2,6 +2,7 @@ import json
 import math
 import tracemalloc
 from fractions import Fraction
+from itertools import product
 
 import networkx as nx
 import numpy as np
@@ -13,7 +14,7 @@ from bayeslens.inversion import reversal
 from bayeslens.inversion.compiled import engine, large
 from bayeslens.inversion.compiled.flat import network_of
 from bayeslens.inversion.evidence import check_evidence
-from tests.random_models import brute_force, random_evidence, random_model, seeds
+from tests.random_models import brute_force, random_evidence, random_model, seeds, worlds
 
 NETWORKS = [
     *("alarm", "andes", "asia", "barley", "cancer", "child", "diabetes", "hailfinder", "hepar2"),
@@ -42,10 +43,7 @@ def grid(side):
 @settings(max_examples=150)
 @given(seeds)
 def test_the_compiled_path_equals_brute_force(rng):
-    model = random_model(rng, boxes=7, inputs=int(rng.integers(2)), exact=False)
-    network, _ = network_of(model)
-    network.is_sparse, network.needs_logs = bool(rng.integers(2)), rng.random() < 0.3
-    network.is_tiny &= rng.random() < 0.3
+    model = varied_model(rng, inputs=int(rng.integers(2)))
     values = random_evidence(rng, model, 0.25)
     evidence = check_evidence(model, values)
     hidden = [v for v in model.variables if v not in values]
@@ -64,13 +62,75 @@ def test_the_compiled_path_equals_brute_force(rng):
             np.testing.assert_allclose(found[variable].probabilities, expected, rtol=1e-12)
 
 
+def varied_model(rng, **options):
+    """A random model, for which the compiled path is steered down one of its branches."""
+    model = random_model(rng, boxes=7, exact=False, **options)
+    network = network_of(model)
+    network.is_sparse, network.needs_logs = bool(rng.integers(2)), rng.random() < 0.3
+    network.is_tiny &= rng.random() < 0.3
+    return model
+
+
+@settings(max_examples=200)
 @given(seeds)
-def test_likelihoods_on_the_compiled_path_equal_the_generic_driver(rng):
-    model = random_model(rng, exact=False)
-    soft = {v: bl.likelihood(3 * rng.random(len(model.space(v)))) for v in model.variables[::2]}
-    ours, generic = (solver.solve(model, check_evidence(model, soft), None) for solver in (engine, reversal))
-    assert ours.log_evidence == pytest.approx(generic.log_evidence, abs=1e-12)
-    assert dict(ours.marginals) == dict(generic.marginals)
+def test_likelihoods_joints_and_lone_marginals_equal_brute_force(rng):
+    model = varied_model(rng, zeros=rng.choice([0, 0.05, 0.3]))
+    values = random_evidence(rng, model, 0.25)
+    hidden = [v for v in model.variables if v not in values]
+    soft = {
+        v: {outcome: 3 * rng.random() * (rng.random() < 0.9) for outcome in model.space(v)}
+        for v in hidden
+        if rng.random() < 0.25
+    }
+    evidence = check_evidence(model, values | {v: bl.likelihood(numbers) for v, numbers in soft.items()})
+    weighed = [(w, float(p) * math.prod(soft[v][w[v]] for v in soft)) for w, p in worlds(model, values)]
+    total, some = sum(p for _, p in weighed), rng.permutation(hidden)[:3].tolist()
+    if not total:
+        assert all(engine.solve(model, evidence, [v], alone=True).log_evidence == -math.inf for v in hidden)
+        assert engine.mode(model, evidence) is None
+        assert not some or engine.joint(model, evidence, some) is None
+        return
+
+    def expected(*variables):
+        keys = product(*map(model.space, variables))
+        return [sum(p for w, p in weighed if tuple(w[v] for v in variables) == key) / total for key in keys]
+
+    log_evidence, marginals = engine.solve(model, evidence, None)
+    assert log_evidence == pytest.approx(math.log(total), abs=1e-12)
+    for v in hidden:
+        for found in (marginals, engine.solve(model, evidence, [v], alone=True).marginals):
+            np.testing.assert_allclose(found[v].probabilities, expected(v), rtol=1e-12)
+    if some:
+        np.testing.assert_allclose(engine.joint(model, evidence, some).table[0], expected(*some), rtol=1e-12)
+    mode = engine.mode(model, evidence) | values
+    assert next(p for w, p in weighed if w == mode) == pytest.approx(max(p for _, p in weighed), rel=1e-12)
+
+
+def test_the_log_evidence_is_whole_after_a_marginal_that_needed_only_a_part():
+    model = from_graph(nx.path_graph(40, nx.DiGraph), np.random.default_rng(0))
+    bl.compile_now()
+    posterior = model.given({"10": 0, "20": 1, "30": 0})
+    generic = reversal.solve(model, posterior._evidence, ["15"])
+    assert posterior["15"] == generic.marginals["15"]
+    assert posterior.log_evidence == pytest.approx(generic.log_evidence, rel=1e-12)
+
+
+def test_a_joint_state_keeps_entries_too_small_for_floats():
+    bl.compile_now()
+    joint = coins(501).given({f"flip{k}": "H" for k in range(500)}).joint("flip500", "coin")
+    expected = np.log([[0.9, 0.1], [0.1, 0.9]]) + np.array([0, -500 * math.log(9)])
+    np.testing.assert_allclose(joint.log_probabilities, expected, rtol=1e-12)
+
+
+@given(seeds)
+def test_jeffreys_update_by_ratios_equals_that_of_its_network(rng):
+    model = varied_model(rng)
+    bl.compile_now()
+    before = model.given()[variable := str(rng.choice(model.variables))]
+    weights = rng.random(len(before.outcomes)) * (before.probabilities > 0)
+    posterior = model.given({variable: bl.jeffrey(weights / weights.sum())})
+    nothing = check_evidence(posterior.model, {})
+    assert dict(posterior.marginals()) == dict(reversal.solve(posterior.model, nothing, None).marginals)
 
 
 @pytest.mark.parametrize(("side", "outcomes"), [(4, 12), (11, 2)])

@@ -79,27 +79,24 @@ class FinStoch(MarkovCategory):
     def size(self, wire: Outcomes) -> float:
         return len(wire)
 
+    def likelihoods(self, likelihood: Any, space: Space) -> tables.Table:
+        """A predicate, or a number for each outcome, as one checked row."""
+        if isinstance(likelihood, protocols.Predicate):
+            return protocols.same_category(self.discard(space), likelihood, protocols.Predicate).on(space).table
+        table = entries.matrix(likelihood := entries.by_label(likelihood), (), space, "the likelihood")
+        if isinstance(likelihood, Mapping) and len(likelihood) < size_of(space):
+            missing = next(outcome for outcome in elements(space) if outcome not in likelihood)
+            raise InvalidEvidence(f"The likelihood has no value for {missing!r}. Give one for each outcome.")
+        return table
+
     def observation(self, likelihood: Any, space: Space) -> tuple[Kernel, State, float]:
         """A binary test that succeeds with a chance in proportion to the likelihood."""
-        if isinstance(likelihood, protocols.Predicate):
-            table = (
-                protocols.same_category(self.discard(space), likelihood, protocols.Predicate).on(space).table
-            )
-        else:
-            table = entries.matrix(likelihood := entries.by_label(likelihood), (), space, "the likelihood")
-            if isinstance(likelihood, Mapping) and len(likelihood) < size_of(space):
-                missing = next(outcome for outcome in elements(space) if outcome not in likelihood)
-                raise InvalidEvidence(
-                    f"The likelihood has no value for {missing!r}. Give one for each outcome."
-                )
-        top = table[:, tables.argmax(table)]
-        seen = tables.divide(table, top.reshape((1, 1)))
+        seen, scale = tables.scaled_to_one(self.likelihoods(likelihood, space))
         unseen = (~Predicate(space, seen)).table
         columns = (
             tables.multiply(part.transpose(), np.eye(2, dtype=np.int64)[k])
             for k, part in enumerate((seen, unseen))
         )
-        scale = float(tables.logs(top).item()) if tables.positive(top).any() else 0.0
         return make(space, _SEEN, tables.add(*columns)), self.point(_SEEN, "seen"), scale
 
 

@@ -132,6 +132,9 @@ def contract(
 def mode(factors: Sequence[Factor]) -> dict[str, Any]:
     """Max-product elimination, then the best choices read off backwards."""
     spaces, choices = spaces_of(factors), []
+    if len(factors) == 1:
+        best = np.unravel_index(tables.argmax(factors[0].kernel.table)[0], shape_of(factors[0].kernel.cod))
+        return {variable: spaces[variable].names[k] for variable, k in zip(factors[0].outputs, best)}
 
     def maximise(tensors: list[_Tensor], variable: str) -> _Tensor:
         tensor = _product(tensors)

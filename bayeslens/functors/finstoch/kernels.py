@@ -68,6 +68,8 @@ class Kernel(protocols.Kernel):
     @property
     def probabilities(self) -> Any:
         """The same numbers with one axis for each wire, inputs first."""
+        if not self.dom and len(self.cod) == 1 and tables.is_floats(self.table):  # a marginal, read often
+            return self.table.flatten()
         return self.matrix.reshape(shape_of(self.dom + self.cod))
 
     @property

@@ -25,6 +25,7 @@ RELATIVE_TOLERANCE = 1e-9
 _NO_EXPONENT = -(2**60)
 _LN2 = math.log(2)
 _BLOCK = 2**18
+_FLOAT = np.dtype(float)
 
 
 class Wide:
@@ -63,6 +64,10 @@ class Wide:
     def narrowed(self) -> Table:
         fits = (np.abs(self.exponent) < 950) | (self.mantissa == 0)
         return np.asarray(self.scaled()) if fits.all() else self
+
+
+def is_floats(table: Table) -> bool:
+    return type(table) is np.ndarray and table.dtype is _FLOAT
 
 
 def is_exact(table: Table) -> bool:
@@ -110,6 +115,8 @@ def logs(table: Table) -> Any:
 
 def export(table: Table) -> Any:
     """An array for the user, of Fractions or of floats, that shares no memory with the table."""
+    if is_floats(table):
+        return table.copy()
     if not is_exact(table):
         return np.array(floats(table))
     entries = [Fraction(int(x.numerator), int(x.denominator)) for x in table.ravel().tolist()]
@@ -117,7 +124,7 @@ def export(table: Table) -> Any:
 
 
 def scalar(table: Table) -> Any:
-    return export(table.reshape(1)).tolist()[0]
+    return (table if is_floats(table) else export(table.reshape(1))).item()
 
 
 def positive(table: Table) -> Any:
@@ -183,6 +190,14 @@ def normalise(rows: Table, fallback: Table | None = None) -> Table:
         rows = add(rows, filler if fallback is None else multiply(filler, fallback))
         sums = total(rows, -1, keepdims=True)
     return divide(rows, sums)
+
+
+def scaled_to_one(row: Table) -> tuple[Table, float]:
+    """One row over its largest entry, and the logarithm of that. A row of zeros stays as it is."""
+    if is_floats(row) and 1e-100 < (top := row.max()) <= 1:  # so the quotients cannot underflow
+        return row / top, math.log(top)
+    top = row[:, argmax(row)]
+    return divide(row, top), float(logs(top).item()) if positive(top).any() else 0.0
 
 
 def matmul(a: Table, b: Table) -> Table:

@@ -1,4 +1,4 @@
-"""The compiled path for networks in float FinStoch. Only ``flat`` and ``program`` import without Numba.
+"""The compiled path for networks in float FinStoch. Only ``flat`` and ``program`` are imported without Numba.
 
 It runs the same plan as box reversal, without making the boxes. ``flat`` lays a model out in arrays,
 and ``supports`` finds the outcomes that the evidence leaves. ``schedule`` turns an elimination order into

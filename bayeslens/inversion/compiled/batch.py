@@ -9,7 +9,6 @@ import numpy as np
 
 from bayeslens.diagrams.elimination import COMPILED_EFFORT, Floats, Ints
 from bayeslens.inversion.compiled.engine import (
-    NO_COUNTS,
     PLANNING,
     arena_for,
     execute,
@@ -17,8 +16,8 @@ from bayeslens.inversion.compiled.engine import (
     programs_for,
     solve_row,
 )
-from bayeslens.inversion.compiled.flat import Network
-from bayeslens.inversion.compiled.program import ALWAYS, COUNTS, HIDDEN, SOMETIMES, Program
+from bayeslens.inversion.compiled.flat import NOTHING, Network
+from bayeslens.inversion.compiled.program import ALWAYS, COUNTS, HIDDEN, SOMETIMES, UNOBSERVED, Program
 from bayeslens.inversion.compiled.sweep import Block
 
 _CACHE = 2**16
@@ -42,7 +41,7 @@ class Batch(NamedTuple):
     """An estimate of the time for one row."""
 
     def _codes(self, cells: Ints) -> Ints:
-        codes = np.full((len(self.wanted), cells.shape[1]), -1, np.int32)
+        codes = np.full((len(self.wanted), cells.shape[1]), UNOBSERVED, np.int32)
         codes[self.columns] = cells
         return codes
 
@@ -53,20 +52,22 @@ class Batch(NamedTuple):
         widths = network.lengths * self.wanted * (self.goal != COUNTS)
         slots = np.concatenate([[0], widths.cumsum()])
         out = np.zeros((slots[-1] + 1, rows))
-        counts = np.zeros(len(network.flat.tables)) if self.goal == COUNTS else NO_COUNTS
+        counts = np.zeros(len(network.flat.tables)) if self.goal == COUNTS else NOTHING
         singly = list(range(rows)) if self.program is None else []
         if self.program is not None:
             arena, lanes = arena_for(self.program), int(self.program.axes[-1, 0])
             for row in range(0, rows, lanes):
-                block = Block(codes, network.states, slots, out, np.zeros(len(counts)))
+                block = Block(codes, NOTHING, network.states, slots, out, np.zeros(len(counts)))
                 if not network.needs_logs and execute(network, self.program, block[:], arena, row, None):
                     counts = counts + block.counts
                 else:
                     singly += range(row, min(row + lanes, rows))
         kept = np.append(np.repeat(widths > 0, network.lengths), True)
         for row in singly:
-            column, more, in_logs = solve_row(network, codes[:, row : row + 1].copy(), self.wanted, self.goal)
-            if in_logs:
+            one = codes[:, row : row + 1].copy(), ()
+            programs, states = programs_for(network, one, self.wanted, self.goal)
+            column, more, _, ring = solve_row(network, one, programs, states, self.goal == COUNTS)
+            if ring is not None:
                 np.exp(column[:-1], out=column[:-1])
             out[:, row], counts = column[kept, 0], counts + more
         out[:-1, out[-1] == -math.inf] = math.nan
@@ -89,10 +90,8 @@ def plan_batch(network: Network, columns: Ints, cells: Ints, wanted: Ints, goal:
     apart = _SECONDS_PER_CALL + PLANNING * len(seen) * _SECONDS_PER_PRODUCT
     batch = Batch(network, columns, wanted, goal, None, apart)
     if together > apart:
-        tried = batch._codes(cells[:, :: max(1, rows // 5)]).T
-        works = [
-            sum(p.work for p in programs_for(network, row[:, None].copy(), wanted, goal)[0]) for row in tried
-        ]
+        tried = [(row[:, None].copy(), ()) for row in batch._codes(cells[:, :: max(1, rows // 5)]).T]
+        works = [sum(p.work for p in programs_for(network, row, wanted, goal)[0]) for row in tried]
         apart += float(np.mean(works)) * _SECONDS_PER_PRODUCT
     if network.needs_logs or together > apart or not len(shared.code):
         return batch._replace(seconds=apart)

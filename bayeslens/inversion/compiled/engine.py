@@ -10,10 +10,26 @@ import numpy as np
 
 from bayeslens.diagrams.elimination import COMPILED_EFFORT, Floats, Ints
 from bayeslens.functors.finstoch import tables
+from bayeslens.functors.finstoch.kernels import State, make
+from bayeslens.functors.finstoch.outcomes import size_of
 from bayeslens.inversion.compiled import large
 from bayeslens.inversion.compiled.contract import LOG_MAX, LOG_SUM, Ring
-from bayeslens.inversion.compiled.flat import Marginals, Network, network_of
-from bayeslens.inversion.compiled.program import MARGINALS, MODE, SOMETIMES, Program
+from bayeslens.inversion.compiled.flat import NOTHING, Network, Row, network_of
+from bayeslens.inversion.compiled.marginals import Marginals
+from bayeslens.inversion.compiled.program import (
+    ALONE,
+    AXES,
+    JOINT,
+    LEFT,
+    MARGINALS,
+    MODE,
+    OFFSET,
+    RANK,
+    SIZE,
+    SOMETIMES,
+    WEIGHED,
+    Program,
+)
 from bayeslens.inversion.compiled.schedule import schedule
 from bayeslens.inversion.compiled.supports import narrow
 from bayeslens.inversion.compiled.sweep import BOUNDS, DONE, run, trace_back
@@ -24,12 +40,11 @@ from bayeslens.inversion.tiers import require_plan
 if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
 
-NO_COUNTS = np.zeros(0)
 PLANNING = 1500
 """Roughly the products that could be done in the time it takes to schedule one box."""
 _NEVER = 2**62
 _MOST_CACHED_BOXES = 25_000
-_UNOBSERVED = np.array(-1, np.int32)
+_ZERO = np.array(0, np.int32)
 
 
 def program_for(
@@ -62,21 +77,21 @@ def execute(
     return line == DONE
 
 
-def programs_for(network: Network, codes: Ints, wanted: Ints, goal: int) -> tuple[list[Program], Ints]:
+def programs_for(network: Network, row: Row, wanted: Ints, goal: int) -> tuple[list[Program], Ints]:
     """The programs for one row of evidence, none if it is plainly impossible; and the outcomes it leaves."""
-    if network.is_tiny and goal == MARGINALS and (network.universal or _for_all_evidence(network)):
+    if network.is_tiny and goal in (MARGINALS, ALONE) and (network.universal or _for_all_evidence(network)):
         return network.universal, network.states
-    lengths, states, pattern = network.lengths, network.states, (codes > _UNOBSERVED).tobytes()
+    (codes, likelihoods), lengths, states = row, network.lengths, network.states
+    seen = (codes >= _ZERO).view(np.int8).ravel()
+    if likelihoods:
+        seen[codes[:, 0] == WEIGHED] = SOMETIMES
     if network.is_sparse:
         lengths, states = lengths.copy(), states.copy()
-        if not narrow(
-            network.arrays, codes, np.frombuffer(bytearray(pattern), np.int8), wanted, lengths, states
-        ):
+        if not narrow(network.arrays, codes, seen, wanted, lengths, states):
             return [], states
-    key = (pattern, wanted.tobytes(), network.is_sparse and lengths.tobytes(), goal)
+    key = (seen.tobytes(), wanted.tobytes(), network.is_sparse and lengths.tobytes(), goal)
     programs = network.programs.get(key)
     if programs is None:
-        seen = np.frombuffer(bytearray(pattern), np.int8)
         programs = [program_for(network, seen, lengths, wanted, goal)]
         if goal == MARGINALS and programs[0].work > 4 * PLANNING * len(seen):
             programs = _by_sink(network, seen, lengths, wanted, programs[0]) or programs
@@ -118,44 +133,93 @@ def _by_sink(network: Network, seen: Ints, lengths: Ints, wanted: Ints, whole: P
     return programs
 
 
-def solve_row(network: Network, codes: Ints, wanted: Ints, goal: int) -> tuple[Floats, Floats, bool]:
-    """For one row of evidence: a Block's ``out`` and ``counts``, and whether the marginals are logarithms."""
-    programs, states = programs_for(network, codes, wanted, goal)
+def _weights(network: Network, row: Row, ring: Ring) -> Floats | None:
+    """The likelihoods in a ring's arithmetic, or None if floats cannot hold them."""
+    weights = np.empty((1, len(network.states)))
+    for slot, table in row[1]:
+        if ring is None and isinstance(table, tables.Wide):
+            return None
+        weights[slot] = table if ring is None else tables.logs(table)
+    return weights[0]
+
+
+def solve_row(
+    network: Network, row: Row, programs: Sequence[Program], states: Ints, counting: bool = False
+) -> tuple[Floats, Floats, Floats, Ring]:
+    """Run in floats if they will do. Returns a Block's ``out`` and ``counts``, the last arena, and the ring."""
+    arena = NOTHING
     for ring in (LOG_SUM,) if network.needs_logs else (None, LOG_SUM):
+        if (weights := _weights(network, row, ring) if row[1] else NOTHING) is None:
+            continue
         out = network.blank.copy() if ring is None else np.full(network.blank.shape, -np.inf)
-        counts = NO_COUNTS if goal == MARGINALS else np.zeros(len(network.flat.tables))
-        block = codes, states, network.flat.first, out, counts
+        counts = np.zeros(len(network.flat.tables)) if counting else NOTHING
+        block = row[0], weights, states, network.flat.first, out, counts
         for program in programs:
-            if not execute(network, program, block, arena_for(program), 0, ring):
+            del arena  # so that two are never held at once
+            if not execute(network, program, block, arena := arena_for(program), 0, ring):
                 break
         else:
             break
-    return out, counts, ring is not None
+    return out, counts, arena, ring
 
 
-def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> Solution:
-    network, codes = network_of(model, evidence)
-    out, _, in_logs = solve_row(
-        network, codes, network.flags(model.variables if targets is None else targets), MARGINALS
-    )
-    log_evidence = out.item(-1)
+def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None, alone: bool = False) -> Solution:
+    """As :func:`engines.solve`."""
+    network = network_of(model)
+    row, variables = network.encode(evidence), model.variables if targets is None else targets
+    programs, states = programs_for(network, row, network.flags(variables), ALONE if alone else MARGINALS)
+    out, _, _, ring = solve_row(network, row, programs, states)
+    if (log_evidence := out.item(-1)) == -math.inf:
+        return Solution(log_evidence, {})
+    if programs is network.universal:
+        variables = model.variables
+    elif alone:
+        log_evidence = math.nan
     if evidence.soft:
         log_evidence += math.fsum(soft.log_scale for soft in evidence.soft.values())
-    table = tables.from_log(out[:-1]) if in_logs and log_evidence > -math.inf else out
-    return Solution(log_evidence, Marginals(network, table, targets or model.variables, evidence.values))
+    table = out.T if ring is None else tables.from_log(out[:-1].T)
+    return Solution(log_evidence, Marginals(network.slots, table, variables, evidence.values))
+
+
+def joint(model: Model, evidence: Evidence, variables: Sequence[str]) -> State | None:
+    """The joint state of distinct unobserved variables, or None if the evidence is impossible."""
+    network = network_of(model)
+    row, numbers = network.encode(evidence), [network.numbers[variable] for variable in variables]
+    programs, states = programs_for(network, row, network.flags(variables), JOINT)
+    if not programs:
+        return None
+    _, _, arena, ring = solve_row(network, row, programs, states)
+    tensor = programs[0].tensors[programs[0].code[-1, LEFT]].tolist()
+    axes = [programs[0].axes[axis].tolist() for axis in tensor[AXES : AXES + tensor[RANK]]]
+    lengths, entries = {number: length for length, number in axes}, arena[tensor[OFFSET] :][: tensor[SIZE]]
+    if (top := entries.max()) == (zero := 0.0 if ring is None else -math.inf):
+        return None
+    order = sorted(range(len(axes)), key=lambda k: numbers.index(axes[k][1]))
+    table = entries.reshape([*lengths.values()]).transpose(order).ravel()
+    space = tuple([network.spaces[variable] for variable in variables])
+    if len(table) < (size := size_of(space)):  # some outcomes were ruled out beforehand
+        index = np.zeros(1, np.int64)
+        for number, wire in zip(numbers, space):
+            left = states[network.first[number] :][: lengths.get(number, 1)]
+            index = (index[:, None] * len(wire) + left).ravel()
+        table, narrowed = np.full(size, zero), table
+        table[index] = narrowed
+    table = table if ring is None else tables.from_log(table - top)
+    return make((), space, tables.divide(table, tables.total(table, 0, keepdims=True)))
 
 
 def mode(model: Model, evidence: Evidence) -> dict[str, Any] | None:
     """The most probable values of the unobserved variables, or None if the evidence is impossible."""
-    network, codes = network_of(model, evidence)
-    programs, states = programs_for(network, codes, network.everything, MODE)
+    network = network_of(model)
+    row = network.encode(evidence)
+    programs, states = programs_for(network, row, network.everything, MODE)
     if not programs:
         return None
     (program,), first = programs, network.flat.first
-    arena, out = arena_for(program), np.zeros((1, 1))
-    execute(network, program, (codes, states, first, out, NO_COUNTS), arena, 0, LOG_MAX)
+    arena, out, weights = arena_for(program), np.zeros((1, 1)), _weights(network, row, LOG_MAX)
+    execute(network, program, (row[0], weights, states, first, out, NOTHING), arena, 0, LOG_MAX)
     if out.item() == -math.inf:
         return None
-    chosen = states[first[:-1] + trace_back(*program[:3], arena, len(codes))].tolist()
+    chosen = states[first[:-1] + trace_back(*program[:3], arena, len(row[0]))].tolist()
     wires = zip(model.variables, network.spaces.values(), chosen)
     return {variable: wire.names[k] for variable, wire, k in wires if variable not in evidence.values}

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bayeslens.diagrams.elimination import Floats, Ints
-from bayeslens.diagrams.wiring import fresh
 from bayeslens.functors.finstoch import tables
-from bayeslens.functors.finstoch.kernels import State
 from bayeslens.functors.protocols import Factor
+from bayeslens.inversion.compiled.program import UNOBSERVED, WEIGHED
 from bayeslens.inversion.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -20,7 +19,9 @@ if TYPE_CHECKING:
 
 MEMBERS, HEADS, TABLE, HAS_ZEROS = range(4)
 _SMALL, _TINY = 3000, 12  # table entries, and variables
-_NONE = np.zeros(0)
+NOTHING = np.zeros(0)
+Row = tuple[Ints, Sequence[tuple[Any, Any]]]
+"""One row of evidence: a column of codes, and the slot and the table of each likelihood."""
 
 
 class Flat(NamedTuple):
@@ -44,8 +45,13 @@ class Network:
     def __init__(self, spaces: Mapping[str, Any], factors: Sequence[Factor]) -> None:
         self.spaces, self.factors = dict(spaces), [factor for factor in factors if factor.outputs]
         self.numbers = {variable: number for number, variable in enumerate(spaces)}
-        self.positions = [wire.positions for wire in spaces.values()]
+        self.positions = {variable: wire.positions for variable, wire in spaces.items()}
         self.first = np.cumsum([0, *map(len, spaces.values())]).tolist()
+        self.slots = {
+            variable: ((wire,), (..., slice(start, stop)))
+            for (variable, wire), start, stop in zip(spaces.items(), self.first, self.first[1:])
+        }
+        """Each variable's space, and its index in a row with an entry for each outcome."""
         rows: list[tuple[int, int, int, int]] = []
         members: list[tuple[int, int]] = []
         size = 0
@@ -60,21 +66,19 @@ class Network:
             size += stride
         layout = np.array([*rows, (len(members), len(members), size, 0)], np.int64)
         self.flat = Flat(
-            np.array(self.first), layout, np.array(members, np.int64).reshape(-1, 2), _NONE, _NONE
+            np.array(self.first), layout, np.array(members, np.int64).reshape(-1, 2), NOTHING, NOTHING
         )
         self.refill([factor.kernel for factor in self.factors])
-        self.unobserved = np.full((len(spaces), 1), -1, np.int32)
+        self.unobserved = np.full(len(spaces), UNOBSERVED, np.int32)
         self.everything = np.ones(len(spaces), np.int8)
         self.lengths, self.blank = np.diff(self.first), np.zeros((self.first[-1] + 1, 1))
         self.blank[-1] = -np.inf
         self.states = np.arange(self.first[-1]) - np.repeat(self.first[:-1], self.lengths)
-        self.programs: dict[Any, Any] = {}
-        """By the pattern of evidence."""
         self.is_tiny, self.universal = len(spaces) <= _TINY, list[Any]()
         """A tiny network has one program for every pattern."""
 
     def refill(self, kernels: Sequence[Any]) -> None:
-        """Put a kernel in each factor. Programs that were made for the old ones stay valid."""
+        """Put a kernel in each factor. Programs stay valid, but for those that rely on where zeros are not."""
         self.factors = [factor._replace(kernel=kernel) for factor, kernel in zip(self.factors, kernels)]
         self.needs_logs = any(isinstance(kernel.table, tables.Wide) for kernel in kernels)
         entries, starts = self._entries(tables.floats), self.flat.factors[:-1, TABLE]
@@ -85,6 +89,8 @@ class Network:
         self.flat = self.flat._replace(tables=entries, least=least)
         self.arrays = tuple(self.flat)
         """Numba takes a plain tuple in much less time than a named one."""
+        self.programs: dict[Any, Any] = {}
+        """By the pattern of evidence."""
         vars(self).pop("in_logs", None)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,56 +133,19 @@ class Network:
     def in_logs(self) -> tuple[Any, ...]:
         return tuple(self.flat._replace(tables=self._entries(tables.logs)))
 
-    def encode(self, values: Mapping[str, Any]) -> Any:
-        """One row of evidence as a column of outcome positions, with -1 for unobserved."""
+    def encode(self, evidence: Evidence) -> Row:
         codes, numbers, positions = self.unobserved.copy(), self.numbers, self.positions
-        for variable, value in values.items():
-            number = numbers[variable]
-            codes[number, 0] = positions[number][value]
-        return codes
+        for variable, value in evidence.values.items():
+            codes[numbers[variable]] = positions[variable][value]
+        if not evidence.soft:
+            return codes[:, None], ()
+        for variable in evidence.soft:
+            codes[numbers[variable]] = WEIGHED
+        return codes[:, None], [(self.slots[v][1], soft.weights) for v, soft in evidence.soft.items()]
 
 
-def network_of(model: Model, evidence: Evidence | None = None) -> tuple[Network, Any]:
-    """A model's network and the codes of the evidence. Each likelihood is one more observed variable."""
+def network_of(model: Model) -> Network:
     network = model.cache.get("flat")
     if network is None:
         network = model.cache["flat"] = Network(model.spaces, model.functor.factors(model.wiring.nodes))
-    values = evidence.values if evidence else {}
-    if evidence and evidence.soft:
-        spaces, factors, values = dict(network.spaces), list(network.factors), dict(values)
-        for variable, soft in evidence.soft.items():
-            seen = fresh(variable, spaces)
-            (spaces[seen],), (values[seen],) = soft.kernel.cod, soft.point.support
-            factors.append(Factor(soft.kernel, (variable,), (seen,)))
-        network = Network(spaces, factors)
-    return network, network.encode(values)
-
-
-class Marginals(Mapping[str, Any]):
-    """Computed marginals, which stay one array until someone asks for a variable."""
-
-    __slots__ = ("_network", "_observed", "_table", "_variables")
-
-    def __init__(
-        self, network: Network, table: Any, variables: Sequence[str], observed: Mapping[str, Any]
-    ) -> None:
-        self._network, self._table, self._variables, self._observed = network, table, variables, observed
-
-    def __getitem__(self, variable: str) -> State:
-        if variable in self._observed:
-            raise KeyError(variable)
-        network = self._network
-        number = network.numbers[variable]
-        table = self._table[network.first[number] : network.first[number + 1]].transpose()
-        return State(
-            (), (network.spaces[variable],), table if type(table) is np.ndarray else table.narrowed()
-        )
-
-    def __iter__(self) -> Iterator[str]:
-        return (variable for variable in self._variables if variable not in self._observed)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
+    return network

@@ -17,20 +17,23 @@ CONTRACT, LOAD, INDICATE, MARGINAL, COUNT, EVIDENCE = range(6)
 
 - ``CONTRACT``: target = Σ left · right, summed over the axes that the target lacks, in ``COST`` products.
 - ``LOAD``: target = the table of factor ``right``, sliced at the evidence.
-- ``INDICATE``: target = which outcomes of variable ``right`` each row of evidence allows.
+- ``INDICATE``: target = which outcomes of variable ``right`` each row of evidence allows, or their weights.
 - ``MARGINAL``: normalise ``left``, and write it out as the marginal of variable ``right``.
 - ``COUNT``: normalise ``left``, and add it to the expected counts of factor ``right``.
-- ``EVIDENCE``: write ``left`` out as the probability of the evidence.
+- ``EVIDENCE``: write ``left`` out as the probability of the evidence. For a ``JOINT``, ``left`` is that.
 """
 
 ONE = 0
 """The tensor with no axes whose entry is 1."""
 
-HIDDEN, ALWAYS, SOMETIMES = range(3)
-"""Whether a variable is observed in the rows of evidence that a program serves."""
+UNOBSERVED, WEIGHED = -1, -2
+"""What stands for the position of the observed outcome if there is none, and if there is a likelihood."""
 
-MARGINALS, COUNTS, MODE = range(3)
-"""What a program is for."""
+HIDDEN, ALWAYS, SOMETIMES = range(3)
+"""Whether a variable is observed in the rows of evidence that a program serves. A likelihood is sometimes."""
+
+MARGINALS, COUNTS, MODE, JOINT, ALONE = range(5)
+"""What a program is for. ``ALONE`` is marginals alone: of the evidence, it tells only if that is possible."""
 
 
 class Program(NamedTuple):

@@ -20,17 +20,19 @@ from bayeslens.inversion.compiled.draft import (
 )
 from bayeslens.inversion.compiled.flat import HEADS, MEMBERS, Flat
 from bayeslens.inversion.compiled.program import (
+    ALONE,
     ALWAYS,
     AXES,
     COST,
     COUNTS,
+    JOINT,
     MARGINAL,
     MARGINALS,
     MODE,
     ONE,
     SOMETIMES,
 )
-from bayeslens.inversion.compiled.supports import FEEDS_TARGET, prune
+from bayeslens.inversion.compiled.supports import FEEDS_TARGET, prune, separate
 from bayeslens.inversion.compiled.tree import (
     COLUMNS,
     NEVER_ONE,
@@ -60,19 +62,23 @@ class Query(NamedTuple):
 
 
 @helper(allocates=True)
-def _order(flat: Flat, query: Query, lanes: int, effort: float) -> tuple[Ints, int, float]:
-    """The axes, the rank of the largest clique, and the work. A lone target is eliminated last."""
+def _order(flat: Flat, query: Query, lanes: int, effort: float, is_joint: bool) -> tuple[Ints, int, int, float]:
+    """The axes, how many are summed, the rank of the largest clique, and the work.
+
+    A lone target comes last, and so do those of a joint state, which are not summed.
+    """
     factors, members, place, n = flat.factors, flat.members, query.place, len(query.seen)
     variables, waits, sizes = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.float64)
     scopes = Scopes(np.zeros(len(factors), np.int64), np.zeros(len(members), np.int64))
-    count, stop, targets = 0, 0, 0
+    count, stop, targets, unsummed = 0, 0, 0, 0
     for variable in range(n):
         targets += query.wanted[variable]
     for variable in range(n):
         place[variable] = UNSET
         if query.feeds[variable] and query.lengths[variable] > 1 and query.seen[variable] != ALWAYS:
             place[variable], variables[count], sizes[count] = count, variable, query.lengths[variable]
-            waits[count], count = targets == 1 and query.wanted[variable], count + 1
+            waits[count], count = (targets == 1 or is_joint) and query.wanted[variable], count + 1
+            unsummed += is_joint and query.wanted[variable]
     for factor in range(len(factors) - 1):
         for member in range(factors[factor, MEMBERS], factors[factor + 1, MEMBERS]):
             if query.kept[factor] and place[members[member, 0]] != UNSET:
@@ -81,13 +87,13 @@ def _order(flat: Flat, query: Query, lanes: int, effort: float) -> tuple[Ints, i
     order = best_order(
         Scopes(scopes.starts, scopes.members[:stop]), sizes[:count], waits[:count], HOPELESS, effort
     )
-    axes, widest = np.zeros((count + 1, 2), np.int64), 0
+    axes, widest = np.zeros((count + 1, 2), np.int64), unsummed
     for axis in range(count):
         variable = variables[order.variables[axis]]
         place[variable], axes[axis, 0], axes[axis, 1] = axis, query.lengths[variable], variable
         widest = max(widest, order.separators.starts[axis + 1] - order.separators.starts[axis] + 1)
     axes[count, 0], axes[count, 1] = lanes, UNSET
-    return axes, widest, order.work
+    return axes, count - unsummed, widest, order.work
 
 
 @helper()
@@ -96,20 +102,18 @@ def _leaves(flat: Flat, query: Query, draft: Draft, tree: Tree, goal: int) -> No
     factors, members, place, rows_axis = flat.factors, flat.members, query.place, len(draft.axes) - 1
     for source in range(-len(query.seen), len(factors) - 1):
         is_table = source >= 0
-        if not (
-            query.kept[source] if is_table else query.seen[~source] == SOMETIMES and place[~source] != UNSET
-        ):
+        if not (query.kept[source] if is_table else query.seen[~source] == SOMETIMES):
             continue
         scope, heads, per_row = new_tensor(draft), NEVER_ONE, not is_table
         if is_table:
-            heads = 0 if query.kept[source] == FEEDS_TARGET and goal == MARGINALS else NEVER_ONE
+            heads = 0 if query.kept[source] == FEEDS_TARGET and goal != COUNTS and goal != MODE else NEVER_ONE
             for member in range(factors[source, MEMBERS], factors[source + 1, MEMBERS]):
                 variable = members[member, 0]
                 per_row |= query.seen[variable] == ALWAYS
                 if place[variable] != UNSET:
                     add_axis(draft, scope, place[variable])
                     heads += member >= factors[source, HEADS]
-        else:
+        elif place[~source] != UNSET:
             add_axis(draft, scope, place[~source])
         if per_row and draft.axes[rows_axis, 0] > 1:
             add_axis(draft, scope, rows_axis)
@@ -130,17 +134,19 @@ def schedule(
     book = np.zeros((9, leaves + 3), np.int64)
     query = Query(seen, lengths, wanted, book[0], book[1], book[2])
     prune(flat, seen, wanted, query.feeds, query.kept)
-    axes, widest, work = _order(flat, query, lanes, effort)
+    if goal == ALONE:
+        separate(flat, seen, wanted, query.feeds, query.kept, query.place)
+    axes, summed, widest, work = _order(flat, query, lanes, effort, goal == JOINT)
     if work > HOPELESS:
         return axes[:0], axes[:0], axes, work, work
     nodes = 2 * leaves + len(axes)
     tensors = np.empty((3 * (nodes + leaves), AXES + widest + 1), np.int64)
     draft = Draft(tensors, np.empty((3 * (nodes + leaves), COST + 1), np.int64), axes, book[3], book[4])
-    tree = Tree(np.empty((nodes, COLUMNS), np.int64), book[5], book[6][: len(axes)], book[7], book[8])
+    tree = Tree(np.empty((nodes, COLUMNS), np.int64), book[5], book[6][: summed + 1], book[7], book[8])
     new_node(draft, tree.nodes, new_tensor(draft), 0, 0, 0)
     _leaves(flat, query, draft, tree, goal)
     forward(draft, tree)
-    if goal == MARGINALS:
+    if goal == MARGINALS or goal == ALONE:
         want_marginals(draft, tree, wanted)
         for variable in range(len(seen)):
             if wanted[variable] and query.place[variable] == UNSET:

@@ -9,6 +9,7 @@ from numba import uint64
 
 from bayeslens.diagrams.elimination import Ints
 from bayeslens.inversion.compiled.flat import HAS_ZEROS, HEADS, MEMBERS, TABLE, Flat
+from bayeslens.inversion.compiled.program import ALWAYS
 from bayeslens.jit import compiled, helper
 
 FEEDS_TARGET, FEEDS_EVIDENCE = 1, 2
@@ -26,6 +27,35 @@ def prune(flat: Flat, seen: Ints, wanted: Ints, feeds: Ints, kept: Ints) -> None
             kept[factor] = max(kept[factor], feeds[members[member, 0]])
         for member in range(factors[factor, MEMBERS], factors[factor + 1, MEMBERS]):
             feeds[members[member, 0]] = max(feeds[members[member, 0]], kept[factor])
+
+
+@helper()
+def _leader(groups: Ints, variable: int) -> int:
+    while groups[variable] != variable:
+        groups[variable] = groups[groups[variable]]
+        variable = groups[variable]
+    return variable
+
+
+@helper()
+def separate(flat: Flat, seen: Ints, wanted: Ints, feeds: Ints, kept: Ints, groups: Ints) -> None:
+    """Drop the parts that the evidence cuts off from what is wanted, unless a zero might rule them out."""
+    factors, members, needed = flat.factors, flat.members, len(seen)
+    groups[needed] = needed
+    for variable in range(needed):
+        groups[variable] = needed if wanted[variable] or seen[variable] > ALWAYS else variable
+    for joining in range(1, -1, -1):
+        for factor in range(len(factors) - 1):
+            leader = needed if factors[factor, HAS_ZEROS] else -1
+            for member in range(factors[factor, MEMBERS], factors[factor + 1, MEMBERS]):
+                if kept[factor] and seen[members[member, 0]] != ALWAYS:
+                    other = _leader(groups, members[member, 0])
+                    if leader >= 0:
+                        groups[min(leader, other)] = max(leader, other)
+                    leader = max(leader, other)
+            kept[factor] *= joining or leader == needed
+    for variable in range(needed):
+        feeds[variable] *= _leader(groups, variable) == needed
 
 
 @helper()

@@ -32,6 +32,7 @@ from bayeslens.inversion.compiled.program import (
     RIGHT,
     SIZE,
     TARGET,
+    WEIGHED,
     Program,
 )
 from bayeslens.jit import REORDER, compiled, helper
@@ -49,7 +50,9 @@ class Block(NamedTuple):
     """The evidence and the results. Rows of evidence run along the last axis of each."""
 
     codes: Ints
-    """The position of each variable's observed outcome, or -1."""
+    """The position of each variable's observed outcome, or UNOBSERVED, or WEIGHED."""
+    weights: Floats
+    """From ``Flat.first``, the likelihoods of the variables that are weighed. None is above 1."""
     states: Ints
     """The outcomes that each variable has left, from ``Flat.first``."""
     slots: Ints
@@ -230,11 +233,15 @@ def run(
             _load(flat.tables, arena, start, index, count, bases, lanes)
             bounds[c, _LOW], bounds[c, _HIGH], bounds[c, _SCALE] = flat.least[b], 1.0, 0.0
         elif kind == INDICATE:
+            bounds[c, _LOW], bounds[c, _HIGH], bounds[c, _SCALE] = 1.0, 1.0, 0.0
             for k in range(count):
+                weight, first = one, flat.first[b]
+                if codes[b, row] == WEIGHED:
+                    weight = block.weights[first + block.states[first + k]]
+                    bounds[c, _LOW] = min(bounds[c, _LOW], weight if weight > 0 else 1.0)
                 for lane in range(lanes):
                     seen = codes[b, row + min(lane, rows - 1)]
-                    arena[start + k * lanes + lane] = one if seen < 0 or seen == k else zero
-            bounds[c, _LOW], bounds[c, _HIGH], bounds[c, _SCALE] = 1.0, 1.0, 0.0
+                    arena[start + k * lanes + lane] = weight if seen < 0 or seen == k else zero
         elif kind == EVIDENCE:
             for lane in range(rows):
                 entry = arena[start + lane * moves]

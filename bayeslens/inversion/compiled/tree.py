@@ -44,7 +44,7 @@ class Tree(NamedTuple):
     mentions: Ints
     """For each axis, how many of the nodes that wait to be fused have it."""
     buckets: Ints
-    """For each axis, a list of the waiting nodes in which it comes first. The last has the roots."""
+    """For each axis to be summed, a list of the waiting nodes in which it comes first; then the roots."""
     queue: Ints
     homes: Ints
     """For each axis, the node at which its marginal is read."""
@@ -70,7 +70,7 @@ def add_leaf(draft: Draft, tree: Tree, scope: int, source: int, heads: int) -> N
 
 @helper(forceinline=True)
 def _file(scope: Ints, tree: Tree, node: int) -> None:
-    bucket = scope[AXES] if scope[RANK] else len(tree.buckets) - 1
+    bucket = min(scope[AXES], len(tree.buckets) - 1) if scope[RANK] else len(tree.buckets) - 1
     tree.nodes[node, NEXT], tree.buckets[bucket] = tree.buckets[bucket], node
 
 
@@ -145,9 +145,11 @@ def _line_up(draft: Draft, tree: Tree, axis: int) -> int:
 @helper()
 def forward(draft: Draft, tree: Tree) -> None:
     """Empty each bucket: its smallest node is fused with the partner that makes the smallest product."""
-    nodes, queue, rows_axis = tree.nodes, tree.queue, len(draft.axes) - 1
-    tree.mentions[rows_axis] = -NEVER_ONE
-    for axis in range(rows_axis):
+    nodes, queue, summed, unsummed = tree.nodes, tree.queue, len(tree.buckets) - 1, new_tensor(draft)
+    for axis in range(summed, len(draft.axes)):
+        tree.mentions[axis] = -NEVER_ONE
+        add_axis(draft, unsummed, axis)
+    for axis in range(summed):
         count = _line_up(draft, tree, axis)
         for i in range(count - 1):
             partner, least, stop = i + 1, 2**62, min(count, i + 1 + _WINDOW)
@@ -162,10 +164,9 @@ def forward(draft: Draft, tree: Tree) -> None:
             queue[partner] = node
         if count:
             _file(draft.tensors[nodes[queue[count - 1], SCOPE]], tree, queue[count - 1])
-    evidence, node = ONE, tree.buckets[rows_axis]
+    evidence, node = ONE, tree.buckets[summed]
     while node:
-        root = _value(draft, nodes[node])
-        evidence, node = product(draft, evidence, root, root), nodes[node, NEXT]
+        evidence, node = product(draft, evidence, _value(draft, nodes[node]), unsummed), nodes[node, NEXT]
     emit(draft, EVIDENCE, ONE, evidence, 0, 0)
 
 

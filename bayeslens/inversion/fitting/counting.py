@@ -159,7 +159,7 @@ def _expected_counts(
     model: Model, observations: Observations, kernels: Mapping[Generator, Any]
 ) -> Iterator[Counts]:
     """The E step, again and again, under whatever ``kernels`` then holds. The plan is made once."""
-    network, _ = network_of(model)
+    network = network_of(model)
     batch, cells = plan_rows(model, observations, model.variables, COUNTS)
     boxes = [node.box for node in model.wiring.nodes if node.outputs]
     while True:
