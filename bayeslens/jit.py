@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ from numba.extending import register_jitable
 REORDER = {"reassoc", "contract", "nsz"}
 """The ``fastmath`` flags that let sums vectorise, while infinities, NaNs and subnormals stay honest."""
 _njit: Any = numba.njit
-_COMMON = {"nogil": True, "error_model": "numpy"}
+_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -30,7 +31,11 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """``numba.njit`` for a function that only compiled code calls, which is quicker to compile."""
-    return _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_COMMON, **options)
+    return _njit(no_cpython_wrapper=True, **_COMMON, **options)
+
+
+inlined = inner(inline="always")
+"""For a function with one caller. Compiled apart, it and all that it calls would be optimised twice."""
 
 
 def lean() -> dict[str, Any]:
@@ -46,21 +51,28 @@ def helper(allocates: bool = False, **options: Any) -> Callable[[Any], Any]:
     return register_jitable(no_cfunc_wrapper=True, error_model="numpy", _nrt=allocates, **options)
 
 
-class _Notice(event.Listener):
-    """Tells the user why the first large job after an install takes a while."""
+class _Compilation(event.Listener):
+    """Tells the user why the first large job after an install takes a while.
 
-    told = False
+    It also pauses the garbage collector meanwhile, which would take a tenth of the time.
+    """
+
+    told, outermost, was_collecting = False, None, False
 
     def on_start(self, happening: Any) -> None:
-        if not self.told and happening.data["dispatcher"].py_func.__module__.startswith("bayeslens"):
-            self.told = True
-            print(
-                "bayeslens: compiling a fast path. This happens once, and takes some seconds.",
-                file=sys.stderr,
-            )
+        dispatcher = happening.data["dispatcher"]
+        if self.outermost is None and dispatcher.py_func.__module__.startswith("bayeslens"):
+            if not self.told:
+                notice = "bayeslens: compiling a fast path. This happens once, and takes some seconds."
+                print(notice, file=sys.stderr)
+            self.told, self.outermost, self.was_collecting = True, dispatcher, gc.isenabled()
+            gc.disable()
 
     def on_end(self, happening: Any) -> None:
-        pass
+        if happening.data["dispatcher"] is self.outermost:
+            self.outermost = None
+            if self.was_collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Compilation())

@@ -64,12 +64,10 @@ def _ours(model: bl.Model, queries: Sequence[Query]) -> tuple[float, list[Any]]:
         for evidence, targets in queries:
             plans.clear()
             posterior = model.given(evidence)
-            answers.append(posterior.marginals() if len(targets) > 1 else {targets[0]: posterior[targets[0]]})
+            marginals = posterior.marginals() if len(targets) > 1 else posterior
+            answers.append([marginals[variable].probabilities for variable in targets])
         times.append(time.perf_counter() - start)
-    flat = [
-        np.concatenate([a[v].probabilities for v in targets]) for a, (_, targets) in zip(answers, queries)
-    ]
-    return float(np.median(times)) / len(queries), flat
+    return float(np.median(times)) / len(queries), [np.concatenate(answer) for answer in answers]
 
 
 def _table(name: str, model: bl.Model, peer: Any, columns: list[str], tried: int, rng: Any) -> Row:
@@ -131,8 +129,8 @@ def _run(
             else:
                 engine.setEvidence(evidence)
             engine.makeInference()
-            posteriors = [engine.posterior(variable) for variable in targets]
+            posteriors = [engine.posterior(variable).toarray() for variable in targets]
             elapsed += time.perf_counter() - start
-            answers.append(np.concatenate([posterior.toarray() for posterior in posteriors]))
+            answers.append(np.concatenate(posteriors))
         times.append(elapsed)
     return float(np.median(times)) / len(queries), answers

@@ -127,11 +127,12 @@ def _set_score(winner: Ints, score: Floats, vertex: int, value: float) -> None:
 def _greedy(scopes: Scopes, sizes: Floats, weight: Floats, last: Ints, ceiling: float, room: int) -> Order:
     """One greedy elimination, with space for ``room`` links, which is a power of two."""
     n = len(sizes)
-    whole, real, pool = np.zeros((7, n + 1), np.int64), np.zeros((3, n)), np.zeros(5 * room, np.int64)
+    whole, real = np.zeros((7, n + 1), np.int64), np.zeros(3 * n, np.float64)
+    pool = np.zeros(5 * room, np.int64)
     head, degree, stale, is_stale, starts = whole[0], whole[1], whole[2], whole[3], whole[4]
     winner, variables = whole[5:].reshape(-1), np.zeros(n, np.int64)
     links, edges, members = pool[: 2 * room].reshape((room, 2)), pool[2 * room : 4 * room], pool[4 * room :]
-    around, fill, score = real[0], real[1], real[2]
+    around, fill, score = real[:n], real[n : 2 * n], real[2 * n :]
     graph = Graph(head, links, edges, degree, weight, around, fill, stale, is_stale)
     for vertex in range(n):
         head[vertex], winner[n + vertex] = -1, vertex
@@ -154,7 +155,7 @@ def _greedy(scopes: Scopes, sizes: Floats, weight: Floats, last: Ints, ceiling: 
                 size = min(size * sizes[members[stop]], 1e290)
                 stop += 1
             link = links[link, 1]
-        starts[k + 1], work = stop, work + size
+        starts[k + 1], starts[n], work = stop, stop, work + size
         fits = work > ceiling or _join(graph, members, starts[k], stop)
         degree[vertex] = -1
         _touch(stale, is_stale, vertex)
@@ -186,7 +187,7 @@ def best_order(scopes: Scopes, sizes: Floats, last: Ints, ceiling: float, effort
         if order.work < best.work:
             best, spent = order, spent * (order.work > 0.9 * best.work)
         run += 1
-        spent += effort * (len(sizes) + best.separators.starts.max() + len(scopes.members))
+        spent += effort * (len(sizes) + best.separators.starts[-1] + len(scopes.members))
         power, spread = (run + 1) % 3 / 2, 0.0 if run < 3 else 0.1 * (1 + run % 4)
         for vertex in range(len(sizes)):
             noise = noise * 48271 % 2147483647
@@ -194,9 +195,8 @@ def best_order(scopes: Scopes, sizes: Floats, last: Ints, ceiling: float, effort
     return best
 
 
-ALLOCATING = (_greedy, best_order)
-LOOPS = (_slot, _touch, _join, _set_score, *ALLOCATING)
-"""The functions that Numba needs in order to compile :func:`best_order`."""
+LOOPS = (_slot, _touch, _join, _set_score, _greedy)
+"""The functions that Numba needs in order to compile :func:`best_order`. Only the last allocates."""
 
 
 class Plan(NamedTuple):

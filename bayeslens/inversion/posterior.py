@@ -86,7 +86,10 @@ class Posterior(Drawable, Plottable):
             return known + factors(self._network(everything=True))
         hidden = tuple([name for name in wanted if name not in values])
         if hidden and (engine := self._compiled(hidden)) and self._size(hidden) <= _LARGEST_AT_ONCE:
-            return [*known, Factor(self._possible(engine.joint(self.prior, self._evidence, hidden)), (), hidden)]
+            return [
+                *known,
+                Factor(self._possible(engine.joint(self.prior, self._evidence, hidden)), (), hidden),
+            ]
         return known + factors(self._network(hidden))[: len(hidden)]
 
     def _compiled(self, targets: Sequence[str] | None) -> Any:

@@ -82,7 +82,9 @@ class FinStoch(MarkovCategory):
     def likelihoods(self, likelihood: Any, space: Space) -> tables.Table:
         """A predicate, or a number for each outcome, as one checked row."""
         if isinstance(likelihood, protocols.Predicate):
-            return protocols.same_category(self.discard(space), likelihood, protocols.Predicate).on(space).table
+            return (
+                protocols.same_category(self.discard(space), likelihood, protocols.Predicate).on(space).table
+            )
         table = entries.matrix(likelihood := entries.by_label(likelihood), (), space, "the likelihood")
         if isinstance(likelihood, Mapping) and len(likelihood) < size_of(space):
             missing = next(outcome for outcome in elements(space) if outcome not in likelihood)

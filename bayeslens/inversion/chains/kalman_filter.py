@@ -43,7 +43,7 @@ from bayeslens.inversion.chains.kalman_lanes import (
     with_one,
 )
 from bayeslens.inversion.chains.kalman_steady import Watch, watched
-from bayeslens.jit import compiled, inner, lean
+from bayeslens.jit import compiled, inlined, inner, lean
 
 DONE, IMPOSSIBLE, REDUNDANT, UNDECIDED = range(4)
 NOISY, EXACT, GUARDED = range(3)
@@ -97,7 +97,7 @@ def _shifted(tableau: Tableau, row: int, column: int) -> Tableau:
     return Tableau(corner(root, row, column), corner(terms, row, column), notes, floor)
 
 
-@inner()
+@inlined
 def _predict(model: Model, scratch: Scratch, careful: bool) -> None:
     """Leave the predicted root in the first n rows, and below them what nothing later reads."""
     n, u = model.n, model.u - model.x
@@ -114,7 +114,7 @@ def _predict(model: Model, scratch: Scratch, careful: bool) -> None:
     reduce(work, 2 * n, n, 2 * u, careful)
 
 
-@inner()
+@inlined
 def _prepare(model: Model, scratch: Scratch, source: Block) -> int:
     """Load an emission's columns that are seen, with its noise in echelon form. Returns the noise's rank."""
     n, m, emission, side, vectors = model.n, model.m, scratch.emission, scratch.side, scratch.vectors
@@ -136,7 +136,7 @@ def _prepare(model: Model, scratch: Scratch, source: Block) -> int:
     return rank
 
 
-@inner()
+@inlined
 def _observe(model: Model, scratch: Scratch, noises: int, careful: bool) -> int:
     """Leave a row for each source that the observation fixes, and then n rows for the new sources."""
     n, work, columns = model.n, scratch.work, 2 * model.u - model.x
@@ -152,7 +152,7 @@ def _observe(model: Model, scratch: Scratch, noises: int, careful: bool) -> int:
     return rank
 
 
-@inner()
+@inlined
 def _log_volume(model: Model, scratch: Scratch, rank: int, seen: int) -> float:
     """Half the log of the product of the nonzero eigenvalues of the observation's covariance."""
     if rank == seen:
@@ -187,7 +187,7 @@ def _drop_pivots(work: Tableau, vector: Block, rank: int) -> None:
         put(vector, 0, get_index(work.notes, PIVOTS, k), 0.0)
 
 
-@inner()
+@inlined
 def _spread_errors(model: Model, scratch: Scratch, t: int, seen: int, rank: int) -> None:
     """Fill the guard with a root of the rounding errors of the predicted observation and state."""
     n, m, x, work, vectors = model.n, model.m, model.x, scratch.work, scratch.vectors
@@ -217,7 +217,7 @@ def _spread_errors(model: Model, scratch: Scratch, t: int, seen: int, rank: int)
             put(guard, 2 * n + column, column, total)
 
 
-@inner()
+@inlined
 def _reconcile(model: Model, scratch: Scratch, t: int, seen: int, rank: int) -> bool:
     """:func:`kalman._reconciled`: whether rounding explains what is left of the observation."""
     n, m, guard, rows = model.n, model.m, scratch.guard, 2 * model.n + model.m
@@ -266,7 +266,7 @@ def _move_mean(model: Model, scratch: Scratch, t: int, seen: int, rank: int) -> 
     return _absorb(scratch.work, ahead, rank, columns, corner(vectors, _SOURCES, 0))
 
 
-@inner()
+@inlined
 def _move_root(
     model: Model, scratch: Scratch, record: Record, t: int, seen: int, noises: int, exact: bool, keep: bool
 ) -> int:

@@ -21,7 +21,7 @@ from bayeslens.inversion.chains.kalman_blocks import (
 from bayeslens.inversion.chains.kalman_filter import Record
 from bayeslens.inversion.chains.kalman_lanes import Block, corner
 from bayeslens.inversion.chains.kalman_steady import Watch, watched
-from bayeslens.jit import compiled, inner, lean
+from bayeslens.jit import compiled, inlined, inner, lean
 
 _SOURCES, _MEAN, _SHIFT, _STATE, _NOISE = range(5)
 """The rows of ``Scratch.vectors``."""
@@ -52,7 +52,7 @@ def _recall(record: Record, fresh: Any, t: int, n: int, scratch: Scratch) -> int
     return t
 
 
-@inner()
+@inlined
 def _step_back(scratch: Scratch, n: int, careful: bool) -> None:
     """Read this step's covariance off its sources, then send them through the inverse."""
     work, sources = scratch.work, scratch.sources

@@ -11,15 +11,14 @@ import math
 from numba import uint64
 
 from bayeslens.diagrams.elimination import Floats, Ints
-from bayeslens.inversion.compiled.program import AXES, OFFSET, RANK, SIZE
+from bayeslens.inversion.compiled.program import AXES, OFFSET, RANK, SIZE, TABULATED
 from bayeslens.jit import REORDER, helper
 
 LOG_SUM, LOG_MAX = range(2)
 Ring = int | None
 
-BLOCK = 1024
-"""The most entries whose offsets are tabulated. The scratch array has shape ``(8, BLOCK)``."""
 _LENGTH, _IN_C, _IN_A, _IN_B, _AT_C, _AT_A, _AT_B, _COUNTER = range(8)
+"""The rows of the scratch array, which has ``TABULATED`` columns."""
 _VECTOR = 8  # a run this long is worth a vectorised loop
 _fast = helper(fastmath=REORDER)
 
@@ -107,7 +106,7 @@ def contract(
         outer < loops
         and block * block < 4 * cost
         and block < 128
-        and block * scratch[_LENGTH, outer] <= BLOCK
+        and block * scratch[_LENGTH, outer] <= TABULATED
     ):
         step_c, step_a, step_b = scratch[_IN_C, outer], scratch[_IN_A, outer], scratch[_IN_B, outer]
         for k in range(block, block * scratch[_LENGTH, outer]):

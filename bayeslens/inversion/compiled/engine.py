@@ -32,7 +32,7 @@ from bayeslens.inversion.compiled.program import (
 )
 from bayeslens.inversion.compiled.schedule import schedule
 from bayeslens.inversion.compiled.supports import narrow
-from bayeslens.inversion.compiled.sweep import BOUNDS, DONE, run, trace_back
+from bayeslens.inversion.compiled.sweep import DONE, run, trace_back
 from bayeslens.inversion.evidence import Evidence
 from bayeslens.inversion.reversal import Solution
 from bayeslens.inversion.tiers import require_plan
@@ -61,17 +61,18 @@ def program_for(
 
 def arena_for(program: Program) -> Floats:
     """The memory for a program, unless that is past the limit."""
-    if program.arena > 1e5:
-        require_plan(program.arena, 10)
-    return np.empty(int(program.arena) + BOUNDS * len(program.tensors))
+    if (floats := program.arena) > 1e5:
+        require_plan(floats, 10)
+    return np.empty(int(floats) + program.spare)
 
 
 def execute(
     network: Network, program: Program, block: tuple[Any, ...], arena: Floats, row: int, ring: Ring
 ) -> bool:
     """Run a program on one block of rows, given the fields of a Block. False if floats would underflow."""
-    arrays, threshold = (network.arrays, large.LARGE) if ring is None else (network.in_logs, _NEVER)
-    line = -1
+    arrays, threshold, line = network.arrays, large.LARGE, -1
+    if ring is not None:
+        arrays, threshold = network.in_logs, _NEVER
     while (line := run(arrays, program[:], block, arena, row, line + 1, threshold, ring)) >= 0:
         large.multiply(program, arena, line)
     return line == DONE
@@ -146,7 +147,7 @@ def _weights(network: Network, row: Row, ring: Ring) -> Floats | None:
 def solve_row(
     network: Network, row: Row, programs: Sequence[Program], states: Ints, counting: bool = False
 ) -> tuple[Floats, Floats, Floats, Ring]:
-    """Run in floats if they will do. Returns a Block's ``out`` and ``counts``, the last arena, and the ring."""
+    """In floats if they will do. Returns a Block's ``out`` and ``counts``, the last arena and the ring."""
     arena = NOTHING
     for ring in (LOG_SUM,) if network.needs_logs else (None, LOG_SUM):
         if (weights := _weights(network, row, ring) if row[1] else NOTHING) is None:
@@ -167,7 +168,9 @@ def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None, alone
     """As :func:`engines.solve`."""
     network = network_of(model)
     row, variables = network.encode(evidence), model.variables if targets is None else targets
-    programs, states = programs_for(network, row, network.flags(variables), ALONE if alone else MARGINALS)
+    programs, states = network.universal, network.states
+    if not programs:
+        programs, states = programs_for(network, row, network.flags(variables), ALONE if alone else MARGINALS)
     out, _, _, ring = solve_row(network, row, programs, states)
     if (log_evidence := out.item(-1)) == -math.inf:
         return Solution(log_evidence, {})

@@ -69,7 +69,7 @@ class Network:
             np.array(self.first), layout, np.array(members, np.int64).reshape(-1, 2), NOTHING, NOTHING
         )
         self.refill([factor.kernel for factor in self.factors])
-        self.unobserved = np.full(len(spaces), UNOBSERVED, np.int32)
+        self.unobserved = np.full((len(spaces), 1), UNOBSERVED, np.int32)
         self.everything = np.ones(len(spaces), np.int8)
         self.lengths, self.blank = np.diff(self.first), np.zeros((self.first[-1] + 1, 1))
         self.blank[-1] = -np.inf
@@ -78,7 +78,7 @@ class Network:
         """A tiny network has one program for every pattern."""
 
     def refill(self, kernels: Sequence[Any]) -> None:
-        """Put a kernel in each factor. Programs stay valid, but for those that rely on where zeros are not."""
+        """Put a kernel in each factor. A batch's program stays valid, since it relies on no entry."""
         self.factors = [factor._replace(kernel=kernel) for factor, kernel in zip(self.factors, kernels)]
         self.needs_logs = any(isinstance(kernel.table, tables.Wide) for kernel in kernels)
         entries, starts = self._entries(tables.floats), self.flat.factors[:-1, TABLE]
@@ -136,12 +136,12 @@ class Network:
     def encode(self, evidence: Evidence) -> Row:
         codes, numbers, positions = self.unobserved.copy(), self.numbers, self.positions
         for variable, value in evidence.values.items():
-            codes[numbers[variable]] = positions[variable][value]
+            codes[numbers[variable], 0] = positions[variable][value]
         if not evidence.soft:
-            return codes[:, None], ()
+            return codes, ()
         for variable in evidence.soft:
             codes[numbers[variable]] = WEIGHED
-        return codes[:, None], [(self.slots[v][1], soft.weights) for v, soft in evidence.soft.items()]
+        return codes, [(self.slots[v][1], soft.weights) for v, soft in evidence.soft.items()]
 
 
 def network_of(model: Model) -> Network:

@@ -1,9 +1,9 @@
 """The one planner, handed to Numba."""
 
 from bayeslens.diagrams import elimination
-from bayeslens.jit import compiled, helper
+from bayeslens.jit import compiled, helper, inlined
 
 for _function in elimination.LOOPS:
-    helper(allocates=_function in elimination.ALLOCATING)(_function)
+    helper(allocates=_function is elimination.LOOPS[-1])(_function)
 
-best_order = compiled()(elimination.best_order)
+best_order, inlined_order = compiled()(elimination.best_order), inlined(elimination.best_order)

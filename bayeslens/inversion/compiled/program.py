@@ -23,6 +23,9 @@ CONTRACT, LOAD, INDICATE, MARGINAL, COUNT, EVIDENCE = range(6)
 - ``EVIDENCE``: write ``left`` out as the probability of the evidence. For a ``JOINT``, ``left`` is that.
 """
 
+BOUNDS, TABULATED = 3, 1024
+"""The spare floats for each tensor, and the most entries whose offsets a contraction tabulates."""
+
 ONE = 0
 """The tensor with no axes whose entry is 1."""
 
@@ -48,5 +51,7 @@ class Program(NamedTuple):
     """A row ``(length, variable)`` for each axis."""
     arena: float
     """The number of floats that the tensors need."""
+    spare: int
+    """The number after those, for their bounds and for scratch."""
     work: float
     """The number of products."""

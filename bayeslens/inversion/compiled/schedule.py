@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeslens.diagrams.elimination import Ints, Scopes, best_order
-from bayeslens.inversion.compiled import planner  # noqa: F401  (lets compiled code call best_order)
+from bayeslens.diagrams.elimination import Ints, Scopes
 from bayeslens.inversion.compiled.draft import (
     LINES,
     TENSORS,
@@ -19,18 +18,23 @@ from bayeslens.inversion.compiled.draft import (
     new_tensor,
 )
 from bayeslens.inversion.compiled.flat import HEADS, MEMBERS, Flat
+from bayeslens.inversion.compiled.planner import inlined_order
 from bayeslens.inversion.compiled.program import (
     ALONE,
     ALWAYS,
     AXES,
+    BOUNDS,
     COST,
     COUNTS,
     JOINT,
+    KIND,
+    LOAD,
     MARGINAL,
     MARGINALS,
     MODE,
     ONE,
     SOMETIMES,
+    TABULATED,
 )
 from bayeslens.inversion.compiled.supports import FEEDS_TARGET, prune, separate
 from bayeslens.inversion.compiled.tree import (
@@ -44,7 +48,7 @@ from bayeslens.inversion.compiled.tree import (
     want_marginals,
 )
 from bayeslens.inversion.tiers import HOPELESS
-from bayeslens.jit import compiled, helper
+from bayeslens.jit import compiled, helper, inlined
 
 
 class Query(NamedTuple):
@@ -61,8 +65,10 @@ class Query(NamedTuple):
     """The axis of each variable that has one."""
 
 
-@helper(allocates=True)
-def _order(flat: Flat, query: Query, lanes: int, effort: float, is_joint: bool) -> tuple[Ints, int, int, float]:
+@inlined
+def _order(
+    flat: Flat, query: Query, lanes: int, effort: float, is_joint: bool
+) -> tuple[Ints, int, int, float]:
     """The axes, how many are summed, the rank of the largest clique, and the work.
 
     A lone target comes last, and so do those of a joint state, which are not summed.
@@ -84,7 +90,7 @@ def _order(flat: Flat, query: Query, lanes: int, effort: float, is_joint: bool) 
             if query.kept[factor] and place[members[member, 0]] != UNSET:
                 scopes.members[stop], stop = place[members[member, 0]], stop + 1
         scopes.starts[factor + 1] = stop
-    order = best_order(
+    order = inlined_order(
         Scopes(scopes.starts, scopes.members[:stop]), sizes[:count], waits[:count], HOPELESS, effort
     )
     axes, widest = np.zeros((count + 1, 2), np.int64), unsummed
@@ -138,7 +144,7 @@ def schedule(
         separate(flat, seen, wanted, query.feeds, query.kept, query.place)
     axes, summed, widest, work = _order(flat, query, lanes, effort, goal == JOINT)
     if work > HOPELESS:
-        return axes[:0], axes[:0], axes, work, work
+        return axes[:0], axes[:0], axes, work, 0, work
     nodes = 2 * leaves + len(axes)
     tensors = np.empty((3 * (nodes + leaves), AXES + widest + 1), np.int64)
     draft = Draft(tensors, np.empty((3 * (nodes + leaves), COST + 1), np.int64), axes, book[3], book[4])
@@ -146,13 +152,16 @@ def schedule(
     new_node(draft, tree.nodes, new_tensor(draft), 0, 0, 0)
     _leaves(flat, query, draft, tree, goal)
     forward(draft, tree)
-    if goal == MARGINALS or goal == ALONE:
+    if goal in (MARGINALS, ALONE):
         want_marginals(draft, tree, wanted)
         for variable in range(len(seen)):
             if wanted[variable] and query.place[variable] == UNSET:
                 emit(draft, MARGINAL, ONE, ONE, variable, 0)
     reverse(draft, tree, goal == COUNTS)
     tensors, code, work = tensors[: draft.used[TENSORS]], draft.code[: draft.used[LINES]], 0.0
+    largest = 1
     for line in range(len(code)):
         work += code[line, COST]
-    return tensors, code, axes, allocate(tensors, code, goal != MODE), work
+        largest = max(largest, code[line, COST] if code[line, KIND] == LOAD else 0)
+    spare = BOUNDS * len(tensors) + 8 * TABULATED + 2 * lanes + largest
+    return tensors, code, axes, allocate(tensors, code, goal != MODE), spare, work

@@ -14,10 +14,11 @@ import numpy as np
 from numba import uint64
 
 from bayeslens.diagrams.elimination import Floats, Ints
-from bayeslens.inversion.compiled.contract import BLOCK, LOG_MAX, Ring, contract
+from bayeslens.inversion.compiled.contract import LOG_MAX, Ring, contract
 from bayeslens.inversion.compiled.flat import MEMBERS, TABLE, Flat
 from bayeslens.inversion.compiled.program import (
     AXES,
+    BOUNDS,
     CONTRACT,
     COST,
     COUNT,
@@ -31,15 +32,14 @@ from bayeslens.inversion.compiled.program import (
     RANK,
     RIGHT,
     SIZE,
+    TABULATED,
     TARGET,
     WEIGHED,
     Program,
 )
-from bayeslens.jit import REORDER, compiled, helper
+from bayeslens.jit import REORDER, compiled, helper, inlined, lean
 
 DONE, UNDERFLOW = -1, -2
-BOUNDS = 3
-"""The floats that each tensor needs at the end of the arena."""
 _LOW, _HIGH, _SCALE = range(BOUNDS)
 _LEAST, _MOST = 1e-300, 1e100
 _INTENSITY = 4  # the products for each entry at which it pays to rearrange tensors into matrices
@@ -98,7 +98,7 @@ def _lanes_of(tensors: Ints, axes: Ints, tensor: int) -> int:
     return axes[-1, 0] if rank and tensors[tensor, AXES + rank - 1] == len(axes) - 1 else 1
 
 
-@_fast
+@inlined
 def _locate(
     flat: Flat, program: Program, block: Block, tensor: int, factor: int, row: int, index: Ints, bases: Ints
 ) -> None:
@@ -128,7 +128,7 @@ def _locate(
             bases[lane] += stride * (code if code >= 0 else only)
 
 
-@_fast
+@inlined
 def _load(tables: Floats, arena: Floats, at: int, index: Ints, count: int, bases: Ints, lanes: int) -> None:
     if lanes == 1:
         base = bases[0]
@@ -186,7 +186,7 @@ def _write(entries: Floats, totals: Floats, lanes: int, out: Floats, ring: Ring)
             out[lane] = entries[lane] * totals[lane]
 
 
-@compiled(fastmath=REORDER)
+@compiled(fastmath=REORDER, **lean())
 def run(
     arrays: Any, listing: Any, data: Any, arena: Floats, row: int, line: int, large: int, ring: Ring
 ) -> int:
@@ -197,13 +197,15 @@ def run(
     """
     flat, program, block = Flat(*arrays), Program(*listing), Block(*data)
     tensors, code, axes, codes, out = program.tensors, program.code, program.axes, block.codes, block.out
-    bounds = arena[len(arena) - BOUNDS * len(tensors) :].reshape((len(tensors), BOUNDS))
-    width, rows, largest = axes[-1, 0], min(axes[-1, 0], codes.shape[1] - row), 1
-    for at in range(line, len(code)):
-        if code[at, KIND] == LOAD:
-            largest = max(largest, code[at, COST] // _lanes_of(tensors, axes, code[at, TARGET]))
-    scratch, totals = np.empty((8, BLOCK), np.int64), np.empty(width)
-    bases, index = np.empty(width, np.int64), np.empty(largest, np.int64)
+    width, rows = axes[-1, 0], min(axes[-1, 0], codes.shape[1] - row)
+    spare, stop = arena[int(program.arena) :], BOUNDS * len(tensors)
+    bounds, totals = spare[:stop].reshape((len(tensors), BOUNDS)), spare[stop:]
+    whole = spare[stop + width :].view(np.int64)
+    scratch, bases, index = (
+        whole[: 8 * TABULATED].reshape((8, TABULATED)),
+        whole[8 * TABULATED :],
+        whole[8 * TABULATED + width :],
+    )
     one, zero = (1.0, 0.0) if ring is None else (0.0, -math.inf)
     arena[0], bounds[ONE, _LOW], bounds[ONE, _HIGH], bounds[ONE, _SCALE] = one, 1.0, 1.0, 0.0
     for at in range(line, len(code)):
