@@ -8,7 +8,8 @@ import os
 from bayeslens.errors import TooLarge
 
 _VARIABLE = "BAYESLENS_MAX_GB"
-_ALWAYS_FITS = 2**20
+ALWAYS_FITS = 2**20
+"""Bytes that need no check, and so no message made ready for one."""
 
 
 def memory_limit() -> float:
@@ -26,7 +27,7 @@ def memory_limit() -> float:
 
 def require_memory(size: float, job: str, remedy: str = "") -> None:
     """Refuse ``job``, a noun phrase, if its ``size`` in bytes is past the limit."""
-    if size > _ALWAYS_FITS and size > (limit := memory_limit()):
+    if size > ALWAYS_FITS and size > (limit := memory_limit()):
         needs = f"{size / 1e9:.3g}" if size < 1e300 else f"1e{min(math.log10(size), 1e9) - 9:.0f}"
         raise TooLarge(
             f"{job} needs at least {needs} GB, and the limit is {limit / 1e9:.3g} GB "

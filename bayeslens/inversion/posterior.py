@@ -78,7 +78,7 @@ class Posterior(Drawable, Plottable):
             self._evidence.values,
         )
         if self.prior.category.name == "Gauss" and not self._evidence.jeffrey:
-            network = inversion.gauss_singular.network(self.prior, self._evidence, list(wanted))
+            network = inversion.gauss_networks.network(self.prior, self._evidence, list(wanted))
             if network is not None:
                 return network
         known = [Factor(self._point(name), (), (name,)) for name in wanted if name in values]
@@ -168,6 +168,10 @@ class Posterior(Drawable, Plottable):
         names = self._names(variables)
         if not names and (engine := self._compiled(None)):
             return self._possible(engine.mode(self.prior, self._evidence))
+        if not names and self.prior.category.name == "Gauss":  # the joint mode is that of each marginal
+            return self.prior.category.mode(
+                [Factor(state, (), (v,)) for v, state in self.marginals().items()]
+            )
         mode = self.prior.category.mode(self._factors_on(names or None))
         return {name: mode[name] for name in names or self.variables}
 

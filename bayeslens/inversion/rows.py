@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from bayeslens import inversion
 from bayeslens.diagrams.wiring import fresh
 from bayeslens.errors import UnknownVariable, listing
 from bayeslens.functors import finstoch
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
 
 _SECONDS_PER_BOX = 5e-4  # for one row on the generic driver
+_SECONDS_PER_ENTRY = 1e-8  # of the result, for Gaussian rows that are answered together
 
 
 class FiniteColumn(NamedTuple):
@@ -171,6 +173,10 @@ def result_chunks(
     is_finite = isinstance(model.functor, finstoch.Functor) and model.wiring.nodes
     if not (rows and is_finite and NETWORKS.after(seconds * rows)):
         job = partial(_one_by_one, model, observations.columns, targets)
+        if rows and model.category.name == "Gauss" and _alike(*job.args, np.arange(1)) is not None:
+            job = partial(_by_pattern, *job.args)
+            is_whole = all(map(observations.is_complete, observations.columns))
+            seconds = _SECONDS_PER_ENTRY * entries * (1 if is_whole else 100)
         yield from in_chunks(job, np.arange(rows), seconds, entries, executor, progress)
         return
     batch, cells = plan_rows(model, observations, targets, MARGINALS)
@@ -201,6 +207,24 @@ def _one_by_one(model: Model, columns: Mapping[str, Any], targets: Sequence[str]
             )
             table[:-1, k] = np.concatenate([_entries(state) for state in states])
     return table
+
+
+def _by_pattern(model: Model, columns: Mapping[str, Any], targets: Sequence[str], rows: Any) -> Any:
+    """In Gauss, rows with the same gaps have the same covariances, and means that are linear in the cells."""
+    table = np.empty((table_height(model, targets), len(rows)))
+    missing = np.packbits(
+        [np.zeros(len(rows), bool), *(gaps(column[rows]) for column in columns.values())], 0
+    )
+    order = np.lexsort(missing)
+    for group in np.split(order, 1 + np.flatnonzero(np.diff(missing[:, order]).any(0))):
+        found = _alike(model, columns, targets, rows[group])
+        table[:, group] = _one_by_one(model, columns, targets, rows[group]) if found is None else found
+    return table
+
+
+def _alike(model: Model, columns: Mapping[str, Any], targets: Sequence[str], rows: Any) -> Any:
+    readings = {v: column[rows] for v, column in columns.items() if not math.isnan(column[rows[0], 0])}
+    return inversion.gauss_networks.rows_at_once(model, readings, targets, len(rows))
 
 
 def _entries(state: Any) -> Any:

@@ -11,6 +11,7 @@ import bayeslens as bl
 from bayeslens import gauss
 from bayeslens.inversion import gauss_networks, reversal
 from bayeslens.inversion.evidence import check_evidence
+from bayeslens.inversion.gauss_networks import layout
 from tests.functors.gauss.exact import Network, error
 
 SEEDS = st.integers(0, 2**32)
@@ -57,6 +58,72 @@ def test_the_fast_path_is_exact_whenever_it_answers(options):
                 assert list(solution.marginals) == list(hidden if targets is None else targets)
                 assert worst(network, seen, solution) < 1e-11
     assert answered > 50
+
+
+@pytest.fixture
+def only_sparse(monkeypatch):
+    layout.SPARSE.load()
+    monkeypatch.setattr(layout, "_LEAST_SPARSE", 0)
+    monkeypatch.setattr(layout, "_MOST_DENSE", 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "least"),
+    [({"size": 8}, 20), ({"size": 25, "reach": 2, "widest": 2}, 20), ({"size": 7, "vague": 10**12}, 5)],
+)
+def test_the_sparse_path_is_exact_whenever_it_answers(only_sparse, options, least):
+    answered = 0
+    for seed in range(25):
+        network, seen = observed(seed, singular=0, **options)
+        evidence = check_evidence(network.model, network.evidence(seen))
+        if solution := gauss_networks.solve(network.model, evidence, None):
+            answered += 1
+            assert worst(network, seen, solution) < 1e-10
+    assert answered >= least
+
+
+def test_a_long_network_equals_the_kalman_smoother():
+    move, emit = gauss.kernel([[0.9, 0.3], [-0.2, 0.8]], [1, 0.1]), gauss.kernel([1, 2], 0.5, offset=3)
+    chain = bl.hidden_markov(gauss.state([5, 0], 100), move, emit)
+    readings = chain.simulate(2000, seed=0).observations[:, 0]
+    readings[::3] = np.nan
+    path, model = chain.given(readings), chain.trace(2000)
+    posterior = model.given({f"O{t}": y for t, y in enumerate(readings) if t % 3})
+    states = [posterior.marginals()[f"S{t}"] for t in range(2000)]
+    assert isinstance(posterior.marginals(), gauss_networks.queries.Marginals)
+    assert posterior.log_evidence == pytest.approx(path.log_evidence, rel=1e-12)
+    assert np.array([state.mean for state in states]) == pytest.approx(path.smoothed.mean, abs=1e-11)
+    assert np.array([state.cov for state in states]) == pytest.approx(path.smoothed.cov, abs=1e-11)
+
+
+def test_a_joint_state_of_many_variables_is_the_exact_posterior():
+    network, seen = observed(3, size=45, reach=3, widest=2, singular=0)
+    (mean, cov, _), posterior = network.posterior(seen), network.model.given(network.evidence(seen))
+    assert sum(posterior.joint(posterior.variables).cod) > 32
+    assert network.error(posterior.joint(posterior.variables), posterior.variables, mean, cov) < 1e-10
+
+
+@pytest.mark.parametrize("engine", ["dense", "sparse"])
+@pytest.mark.parametrize("singular", [0, 0.3])
+def test_rows_with_gaps_equal_box_reversal(request, engine, singular):
+    if engine == "sparse":
+        request.getfixturevalue("only_sparse")
+    for seed in range(6):
+        network, seen = observed(seed, size=8, singular=singular)
+        model, rng = network.model, np.random.default_rng(seed)
+        draws = model.sample(12, rng)
+        rows = [{v: draws[v][k].tolist() for v in seen if rng.random() < 0.8} for k in range(12)]
+        if not any(rows):
+            continue
+        result = model.given_rows(rows, model.variables)
+        for k, row in enumerate(rows):
+            log_evidence, marginals = reversal.solve(model, check_evidence(model, row), None)
+            assert result.log_evidence[k] == pytest.approx(log_evidence, abs=1e-8)
+            for v in model.variables:
+                expected = marginals[v] if v in marginals else gauss.state(row[v], 0)
+                assert gauss.state(result[v].mean[k], root=expected.root) == expected
+                scale = np.outer(expected.std, expected.std)
+                assert (np.abs(result[v].cov[k] - expected.cov) <= 1e-9 * scale).all()
 
 
 def test_the_fast_path_declines_a_vague_prior():

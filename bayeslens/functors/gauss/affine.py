@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslens.functors.gauss import roots
 from bayeslens.functors.gauss.roots import Echelon, Floats
-from bayeslens.limits import require_memory
+from bayeslens.limits import ALWAYS_FITS, require_memory
 
 _EQUAL = 1e-8
 
@@ -143,8 +143,6 @@ def identity(dimension: int) -> Floats:
 
 
 def require_form(rows: int, columns: int) -> None:
-    require_memory(
-        40 * rows * columns,
-        f"A Gaussian kernel with {rows} outputs",
-        "Ask for fewer wires at once, or use Model.given, which needs no joint covariance.",
-    )
+    if (size := 40 * rows * columns) > ALWAYS_FITS:
+        remedy = "Ask for fewer wires at once, or use Model.given, which needs no joint covariance."
+        require_memory(size, f"A Gaussian kernel with {rows} outputs", remedy)

@@ -17,7 +17,7 @@ from bayeslens.functors.gauss import GAUSS, affine, contraction, roots
 from bayeslens.functors.gauss.affine import Affine
 from bayeslens.functors.gauss.kernels import make
 from bayeslens.functors.gauss.roots import Echelon, Floats
-from bayeslens.functors.protocols import Factor, spaces_of
+from bayeslens.functors.protocols import spaces_of
 from bayeslens.inversion.evidence import Evidence
 from bayeslens.inversion.reversal import Reversal, Solution
 
@@ -42,14 +42,10 @@ def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> So
     return Solution(log_evidence, marginals)
 
 
-def network(model: Model, evidence: Evidence, names: Sequence[str]) -> list[Factor] | None:
-    """The posterior on these variables, observed or not, as boxes. None for impossible evidence too."""
-    hidden = tuple(name for name in dict.fromkeys(names) if name not in evidence.values)
-    if (answer := _conditioned(model, evidence, hidden)) is None or answer[0] == -math.inf:
-        return None
-    seen = (name for name in dict.fromkeys(names) if name in evidence.values)
-    known = [Factor(GAUSS.point((model.space(v),), evidence.values[v]), (), (v,)) for v in seen]
-    return [*known, Factor(make((), tuple(map(model.space, hidden)), answer[1]), (), hidden)]
+def joint_form(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Affine | None:
+    """The posterior on unobserved variables. None as for :func:`solve`, and for impossible evidence too."""
+    answer = _conditioned(model, evidence, hidden)
+    return None if answer is None or answer[0] == -math.inf else answer[1]
 
 
 def _conditioned(model: Model, evidence: Evidence, names: Sequence[str]) -> tuple[float, Affine] | None:

@@ -1,0 +1,115 @@
+"""Marginals, joint states and tables of evidence, from whichever factorisation suits a network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslens.functors.gauss import GAUSS, State
+from bayeslens.functors.gauss.affine import Affine
+from bayeslens.functors.gauss.kernels import make
+from bayeslens.functors.gauss.roots import Floats
+from bayeslens.functors.protocols import Factor
+from bayeslens.inversion.evidence import Evidence
+from bayeslens.inversion.gauss_networks import singular
+from bayeslens.inversion.gauss_networks.layout import layout_of
+from bayeslens.inversion.reversal import Solution
+
+if TYPE_CHECKING:
+    from bayeslens.inversion.model import Model
+
+_MOST_JOINED = 1000
+"""The dimensions up to which a joint state is one dense box. Sampling that is quadratic in them."""
+
+
+class Marginals(Mapping[str, State]):
+    """Posterior moments in arrays, which become states as they are read."""
+
+    def __init__(
+        self, slots: Mapping[str, Any], names: Sequence[str], seen: Any, means: Floats, squares: Floats
+    ) -> None:
+        self._slots, self._names, self._seen, self._means, self._squares = slots, names, seen, means, squares
+
+    def __getitem__(self, name: str) -> State:
+        if name in self._seen:
+            raise KeyError(name)
+        wire, span, square = self._slots[name]
+        mean, root = self._means[span], self._squares[square].reshape(wire, wire)
+        return State((), (wire,), Affine(root[:, :0], mean, root, mean))
+
+    def __iter__(self) -> Iterator[str]:
+        return filterfalse(self._seen.__contains__, self._names)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _suits(model: Model) -> bool:
+    return bool(model.variables) and not model.wiring.inputs
+
+
+def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> Solution | None:
+    """As :func:`reversal.solve`, or None for the generic driver to answer."""
+    if _suits(model):
+        layout, values = layout_of(model, evidence)
+        wanted = ~layout.flags(values) if targets is None else layout.flags(targets)
+        if found := layout.conditioned(values, layout.readings(values), wanted):
+            (posterior, squares), names = found, model.variables if targets is None else targets
+            marginals = Marginals(layout.slots, names, values, posterior.means[:, 0], squares)
+            return Solution(posterior.log_evidence.item(), marginals)
+    return singular.solve(model, evidence, targets)
+
+
+def network(model: Model, evidence: Evidence, names: Sequence[str]) -> list[Factor] | None:
+    """The posterior on these distinct variables, observed or not, as boxes. None is for the generic driver."""
+    hidden = tuple([name for name in names if name not in evidence.values])
+    space = tuple([model.spaces[name] for name in hidden])
+    form = _joint(model, evidence, hidden) if 0 < sum(space) <= _MOST_JOINED else None
+    if (form := form or singular.joint_form(model, evidence, hidden)) is None:
+        return None
+    seen = (name for name in names if name in evidence.values)
+    known = [Factor(GAUSS.point((model.spaces[v],), evidence.values[v]), (), (v,)) for v in seen]
+    return [*known, Factor(make((), space, form), (), hidden)]
+
+
+def _joint(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Affine | None:
+    """With no evidence there is nothing to reverse, and the model's own boxes serve best."""
+    if not (_suits(model) and (evidence.values or evidence.soft)):
+        return None
+    layout, values = layout_of(model, evidence)
+    posterior = layout.dense and layout.dense.given(layout.coordinates(values), layout.readings(values))
+    if posterior is None or (root := posterior.root(index := layout.coordinates(hidden))) is None:
+        return None
+    return Affine.of(root[:, :0], posterior.means[index, 0], root)
+
+
+def rows_at_once(
+    model: Model, readings: Mapping[str, Floats], targets: Sequence[str], rows: int
+) -> Floats | None:
+    """For rows that observe the same variables, a column each: every target's mean and covariance, then the
+    log evidence. None is for the rows to be answered one by one."""
+    if not _suits(model):
+        return None
+    layout, _ = layout_of(model, Evidence({}, {}, {}))
+    stacked = np.hstack([np.empty((rows, 0)), *readings.values()]).T
+    if (
+        found := layout.conditioned(readings, stacked, layout.flags(targets) & ~layout.flags(readings))
+    ) is None:
+        return None
+    posterior, squares = found
+    posterior.means[layout.coordinates(readings)] = stacked
+    for _, _, places in layout.groups:
+        squares[places] = squares[places] @ squares[places].mT
+    slots = [layout.slots[variable] for variable in targets]
+    table, row = np.empty((1 + sum([wire + wire**2 for wire, _, _ in slots]), rows)), 0
+    for wire, span, square in slots:
+        table[row : row + wire] = posterior.means[span]
+        table[row + wire : (row := row + wire + wire**2)] = squares[square, None]
+    table[-1] = posterior.log_evidence
+    return table
