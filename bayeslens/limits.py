@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from functools import cache
 
 from bayeslens.errors import TooLarge
 
@@ -12,13 +13,18 @@ ALWAYS_FITS = 2**20
 """Bytes that need no check, and so no message made ready for one."""
 
 
+@cache
+def _machine_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().total
+
+
 def memory_limit() -> float:
     """The bytes that one job may take: ``BAYESLENS_MAX_GB``, or half of the machine's memory."""
     setting = os.environ.get(_VARIABLE)
     if setting is None:
-        import psutil
-
-        return psutil.virtual_memory().total / 2
+        return _machine_memory() / 2
     try:
         return float(setting) * 1e9
     except ValueError:

@@ -41,7 +41,7 @@ def numbers(values: Any, who: str) -> Any:
         array = np.array(values, object)
         array = np.reshape([_number(entry, who) for entry in array.flat], array.shape)
     array = array.astype(complex, order="C")
-    if not array.size or not np.abs(array).max() < 1e100:
+    if not array.size or not abs(np.vdot(array, array)) < 1e200:
         raise InvalidKernel(f"{who} needs entries that are finite numbers, of size at most 1.")
     return array
 
@@ -51,25 +51,23 @@ def _number(entry: Any, who: str) -> Any:
     return np.inf if abs(value) > 1e100 else complex(value)
 
 
-def _require_shape(array: Any, shape: tuple[int, ...], wires: str, who: str) -> None:
-    if array.shape != shape:
-        raise InvalidKernel(
-            f"{who} has shape {array.shape}, but {wires} needs {shape[0]} rows of {shape[1]}."
-        )
+def _misshapen(array: Any, shape: tuple[int, ...], wires: str, who: str) -> InvalidKernel:
+    return InvalidKernel(f"{who} has shape {array.shape}, but {wires} needs {shape[0]} rows of {shape[1]}.")
 
 
 def _positive(matrix: Any, space: Space, who: str, rule: str) -> Any:
     """The matrix, once it is known to be positive semidefinite, and diagonal on classical wires."""
-    _require_shape(matrix, (dimension(space),) * 2, show_type(space), who)
+    if matrix.shape != (shape := (dimension(space),) * 2):
+        raise _misshapen(matrix, shape, show_type(space), who)
     adjoint = matrix.conj().T
-    defects = np.abs(matrix - adjoint)
-    if defects.max() > ROUNDING:
+    skew = matrix - adjoint
+    if np.vdot(skew, skew).real > ROUNDING**2 and (defects := np.abs(skew)).max() > ROUNDING:
         i, j = map(int, np.unravel_index(defects.argmax(), defects.shape))
         raise InvalidKernel(
             f"{who} is not Hermitian: entry ({i}, {j}) is {matrix[i, j]:.6g}, but the conjugate of entry "
             f"({j}, {i}) is {adjoint[i, j]:.6g}. {rule}"
         )
-    matrix = (matrix + adjoint) / 2
+    matrix = (matrix + adjoint) * 0.5
     if not spectra.is_positive(matrix, ROUNDING):
         least = np.linalg.eigvalsh(matrix)[0]
         raise InvalidKernel(f"{who} is not positive semidefinite: it has the eigenvalue {least:.6g}. {rule}")
@@ -127,9 +125,10 @@ def effect(array: Any, space: Space, who: str) -> Positive:
 
 def channel(array: Any, dom: Space, cod: Space, who: str) -> Kraus:
     """An operation, from Kraus operators or from a single one."""
-    wires, shape = f"{show_type(dom)} → {show_type(cod)}", (dimension(cod), dimension(dom))
-    operators = array if array.ndim == 3 else array[None]
-    _require_shape(operators[0], shape, wires, f"{who} has an operator that")
+    operators, shape = array if array.ndim == 3 else array[None], (dimension(cod), dimension(dom))
+    if operators.shape[1:] != shape:
+        wires = f"{show_type(dom)} → {show_type(cod)}"
+        raise _misshapen(operators[0], shape, wires, f"{who} has an operator that")
     stacked = operators.reshape(-1, shape[1])
     require_matrices(4, shape[1], shape[1])
     total = dephased(stacked.conj().T @ stacked, dom)

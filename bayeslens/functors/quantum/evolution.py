@@ -66,7 +66,7 @@ class Recovery(Operation):
 def evolve(matrix: Any, cut: Space, steps: Sequence[Step]) -> Any:
     """The Hermitian matrix after the steps."""
     widest = max(map(dimension, accumulate(steps, _after, initial=cut)))
-    if widest <= SMALL // 2:
+    if widest <= SMALL // (1 if len(steps) == 1 else 2):
         return _one_by_one(matrix, cut, steps)
     require_matrices(6, widest, widest)
     for run in _runs(cut, steps):

@@ -52,9 +52,18 @@ class Kraus(Operation):
         return adjoint
 
     @cached_property
+    def wide(self) -> Any:
+        """``[K₁, K₂, ...]``. With no wires beside it, one matrix product is quicker than a stack of them."""
+        return self.operators.transpose(1, 0, 2).reshape(self.operators.shape[1], -1)
+
+    @cached_property
     def reach(self) -> Any:
         """``Σ |K|``, which bounds how large an output could be if nothing cancelled."""
         return np.abs(self.operators).sum(0)
+
+    @cached_property
+    def most_reach(self) -> float:
+        return float(self.reach.sum(1).max())
 
 
 class Shuffle(Operation):
@@ -100,6 +109,8 @@ def spread(step: Step, cut: Space, columns: Any) -> Any:
     count, outputs, inputs = operation.operators.shape
     rows = len(columns) // inputs * outputs
     require_matrices(3 * count, rows, width)
+    if rows == outputs:
+        return operation.wide.reshape(-1, inputs).dot(columns).reshape(rows, count, width).transpose(1, 0, 2)
     block = columns.reshape(left, inputs, columns.size // (left * inputs))
     return (operation.operators[:, None] @ block).reshape(count, rows, width)
 
@@ -115,16 +126,24 @@ def sandwich(step: Step, cut: Space, matrix: Any) -> Any:
         batches = np.array_split(operation.operators, 2)
         parts = (Step(step.offset, Kraus(operation.dom, operation.cod, batch)) for batch in batches)
         return sum(sandwich(part, cut, matrix) for part in parts)
+    if size == outputs:
+        require_matrices(3 * count, outputs, inputs)
+        wide = operation.wide
+        return wide.reshape(-1, inputs).dot(matrix).reshape(outputs, -1).dot(wide.conj().T)
     halves = spread(step, cut, matrix).conj().reshape(count, size, left, inputs, -1)
     halves = halves.transpose(2, 0, 3, 4, 1).reshape(left, count * inputs, -1)
-    return (operation.operators.transpose(1, 0, 2).reshape(outputs, -1) @ halves).reshape(size, size)
+    return (operation.wide @ halves).reshape(size, size)
 
 
-def kraus_operators(dom: Space, steps: Iterable[Step]) -> Any:
+def kraus_operators(dom: Space, steps: Sequence[Step]) -> Any:
     """Kraus operators of a whole channel, no more than its Choi matrix has rows."""
     size, cut = dimension(dom), dom
     require_matrices(2, size, size)
     blocks = blocks_of(dom)
+    if len(steps) == 1 == len(blocks) and isinstance(whole := steps[0].operation, Kraus) and whole.dom == dom:
+        return _fewest(whole.operators.reshape(len(whole.operators), -1)).reshape(
+            -1, *whole.operators.shape[1:]
+        )
     require_matrices(2 * len(blocks), size, size)
     operators = np.zeros((len(blocks), size, size), complex)
     for operator, rows in zip(operators, blocks):

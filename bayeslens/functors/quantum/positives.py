@@ -94,7 +94,7 @@ class Positive:
             if each.size <= SMALL:
                 each._hold("spectrum", spectrum)
             elif each is self or (is_costly and (costly < _CHECKPOINT or costly % _CHECKPOINT == 0)):
-                spectrum = each._hold("spectrum", spectrum._replace(origins=None))
+                spectrum = each._hold("spectrum", spectrum._replace(polar=None))
         return spectrum
 
     def _is_well_conditioned(self) -> bool:

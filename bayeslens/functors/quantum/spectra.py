@@ -19,6 +19,8 @@ CANCELLED = 1e-13
 """An amplitude is zero if it is this much smaller than the terms that were added to make it."""
 _PLAINLY_FULL = 1e-4
 """Eigenvalues down to this share of the largest keep twelve digits."""
+_CHEAP = 32
+"""Up to this dimension, trying for the eigenvalues costs less than first testing whether they will do."""
 
 
 class Spectrum(NamedTuple):
@@ -26,8 +28,8 @@ class Spectrum(NamedTuple):
 
     vectors: Any
     amplitudes: Any
-    origins: Any = None
-    """After a step, ``W†`` in the decomposition ``[K₁ L, K₂ L, ...] = V diag(amplitudes) W†``."""
+    polar: Any = None
+    """After a step, a function that gives ``V W†``, where ``[K₁ L, K₂ L, ...] = V diag(amplitudes) W†``."""
 
     @property
     def factor(self) -> Any:
@@ -57,7 +59,7 @@ def rounding(size: int) -> float:
 def is_positive(matrix: Any, slack: float) -> bool:
     """Whether every eigenvalue of a Hermitian matrix is above ``-slack``."""
     shifted = matrix.copy()
-    shifted.flat[:: len(matrix) + 1] += slack
+    shifted.ravel()[:: len(matrix) + 1] += slack
     try:
         np.linalg.cholesky(shifted)
     except np.linalg.LinAlgError:
@@ -91,8 +93,10 @@ def _joined(parts: list[Spectrum], blocks: list[Any]) -> Spectrum:
     for part, rows in zip(parts, blocks):
         vectors[rows, start : start + len(part.amplitudes)] = part.vectors
         start += len(part.amplitudes)
-    origins = None if parts[0].origins is None else np.concatenate([part.origins for part in parts])
-    return Spectrum(vectors, amplitudes, origins)
+    order = np.concatenate(blocks).argsort()
+    return Spectrum(
+        vectors, amplitudes, parts[0].polar and (lambda: np.vstack([p.polar() for p in parts])[order])
+    )
 
 
 def pushed(spectrum: Spectrum, step: Step, cut: Space) -> Spectrum:
@@ -104,9 +108,10 @@ def pushed(spectrum: Spectrum, step: Step, cut: Space) -> Spectrum:
     products = spread(step, cut, spectrum.factor)
     require_matrices(5 * len(products), *products.shape[1:])
     factor = products.transpose(1, 0, 2).reshape(products.shape[1], -1)
-    blocks, floors = blocks_of(step.after(cut)), CANCELLED * _uncancelled(spectrum, step, cut)
-    if len(blocks) == 1:
-        return _of_factor(factor, floors.max())
+    blocks = blocks_of(step.after(cut))
+    if len(blocks) == 1 == len(blocks_of(cut)):
+        return _of_factor(factor, CANCELLED * max(spectrum.amplitudes.tolist()) * step.operation.most_reach)
+    floors = CANCELLED * _uncancelled(spectrum, step, cut)
     return _joined([_of_factor(factor[rows], floors[rows].max()) for rows in blocks], blocks)
 
 
@@ -126,14 +131,15 @@ def _of_factor(factor: Any, floor: float) -> Spectrum:
     LAPACK is quicker on a tall matrix than on a wide one, hence the transposes.
     """
     if 8 <= len(factor) <= factor.shape[1]:
-        matrix = factor @ factor.conj().T
-        if is_positive(matrix, -max(_PLAINLY_FULL * np.linalg.norm(matrix), floor**2, 1e-200)):
-            values, vectors = np.linalg.eigh(matrix)
-            amplitudes = np.sqrt(values)
-            return Spectrum(vectors, amplitudes, (vectors / amplitudes).conj().T @ factor)
+        matrix, least = factor.dot(factor.conj().T), max(floor**2, 1e-200)
+        if len(matrix) <= _CHEAP or is_positive(matrix, -max(_PLAINLY_FULL * np.linalg.norm(matrix), least)):
+            values, basis = np.linalg.eigh(matrix)
+            if values[0] > max(_PLAINLY_FULL * values[-1], least):
+                roots = np.sqrt(values)
+                return Spectrum(basis, roots, lambda: (basis / roots).dot(basis.conj().T).dot(factor))
     origins, amplitudes, vectors = np.linalg.svd(factor.T, full_matrices=False)
     rank = np.count_nonzero(amplitudes > floor)
-    return Spectrum(vectors[:rank].T, amplitudes[:rank], origins[:, :rank].T)
+    return Spectrum(vectors[:rank].T, amplitudes[:rank], lambda: origins[:, :rank].dot(vectors[:rank]).T)
 
 
 def petz(prior: Spectrum, after: Spectrum, dom: Space, cod: Space) -> Kraus:
@@ -141,9 +147,10 @@ def petz(prior: Spectrum, after: Spectrum, dom: Space, cod: Space) -> Kraus:
 
     They are polar factors, so nothing is divided, and they are a channel however small the eigenvalues are.
     """
-    origins = after.origins.conj().T.reshape(-1, len(prior.amplitudes), len(after.amplitudes))
-    require_matrices(3 * len(origins), len(prior.vectors), len(after.vectors))
-    operators = prior.vectors @ origins @ after.vectors.conj().T
+    polar, (outputs, rank), inputs = after.polar(), prior.vectors.shape, len(after.vectors)
+    require_matrices(3 * polar.shape[1] // rank, outputs, inputs)
+    products = prior.vectors.dot(polar.conj().reshape(-1, rank).T)
+    operators = products.reshape(outputs, inputs, -1).transpose(2, 0, 1)
     inverse = Kraus(cod, dom, completed(operators, after, cod, dom))
     inverse.is_reversible = False
     return inverse

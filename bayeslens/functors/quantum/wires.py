@@ -17,7 +17,7 @@ from bayeslens.diagrams.signature import show_type
 from bayeslens.errors import InvalidKernel, TypeMismatch
 from bayeslens.functors.finstoch.outcomes import Outcomes, alignment
 from bayeslens.functors.protocols import Space
-from bayeslens.limits import require_memory
+from bayeslens.limits import ALWAYS_FITS, require_memory
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,8 @@ def as_space(description: Any, size: int) -> Space:
 
 
 def require_matrices(count: float, rows: int, columns: int) -> None:
+    if rows * columns <= ALWAYS_FITS / 16 / (count or 1):
+        return
     require_memory(
         16 * min(count * min(rows * columns, 10**200), 1e290),
         f"Working with matrices of {rows} by {columns}" if rows < 10**9 else "A matrix on all these wires",
