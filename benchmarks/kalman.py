@@ -11,6 +11,9 @@ import bayeslens as bl
 from bayeslens import gauss
 from benchmarks.harness import Row, compare
 
+LENGTHS = {1: 50_000, 2: 50_000, 4: 20_000, 8: 10_000, 16: 5000, 32: 3000, 64: 1000}
+"""The steps for each dimension."""
+
 
 class Case(NamedTuple):
     """``x' = F x + N(0, Q)`` and ``y = H x + N(0, R)``, from a standard normal start."""
@@ -91,9 +94,7 @@ def check(answer: Any, theirs: Any) -> None:
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    lengths = (
-        {2: 1000, 8: 1000} if quick else {1: 50_000, 2: 50_000, 4: 20_000, 8: 10_000, 16: 5000, 32: 3000}
-    )
+    lengths = {2: 1000, 8: 1000} if quick else LENGTHS
     ours(random_case(2, 10_000, 0.1))()  # long enough to load the compiled sweeps
     for gaps, job in ((0.1, "Kalman smoothing, 10% gaps"), (0.0, "Kalman smoothing, no gaps")):
         for dimension, steps in lengths.items():

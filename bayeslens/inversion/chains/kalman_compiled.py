@@ -12,8 +12,8 @@ from bayeslens.functors.gauss.affine import Affine
 from bayeslens.functors.gauss.roots import CANCELLED, LARGEST, ROUNDOFF, Floats
 from bayeslens.inversion.chains import kalman_filter, kalman_smoother
 from bayeslens.inversion.chains.kalman import Impossible, Series, Sweep, overflow
-from bayeslens.inversion.chains.kalman_blocks import Tableau
 from bayeslens.inversion.chains.kalman_lanes import WIDTH, Arena, Block, padded
+from bayeslens.inversion.chains.kalman_reduction import Tableau
 
 
 class _Filtered(NamedTuple):
@@ -125,7 +125,7 @@ def _may_be_exact(emissions: Sequence[Kernel], noises: Floats, emits: Any) -> bo
 
 
 def _tableau(arena: Arena, rows: int, columns: int, floor: float = CANCELLED) -> Tableau:
-    root, terms = (arena.block(rows, padded(columns) + WIDTH) for _ in range(2))
+    root, terms = (arena.block(rows + 2 * WIDTH, padded(columns) + WIDTH) for _ in range(2))
     return Tableau(root, terms, arena.block(WIDTH, max(rows + 1, columns)), floor)
 
 

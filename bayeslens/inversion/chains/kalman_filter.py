@@ -14,19 +14,15 @@ from numba import boolean
 from bayeslens.functors.gauss.roots import CANCELLED, LOG_TWO_PI, ON_SUPPORT
 from bayeslens.inversion.chains.kalman_blocks import (
     ONE,
-    PIVOTS,
-    Tableau,
     apply,
     clear,
     copy,
     copy_row,
     covariance,
     exceeds,
-    log_pivots,
     move,
     multiply,
     product_terms,
-    reduce,
     sizes,
 )
 from bayeslens.inversion.chains.kalman_lanes import (
@@ -42,6 +38,7 @@ from bayeslens.inversion.chains.kalman_lanes import (
     store,
     with_one,
 )
+from bayeslens.inversion.chains.kalman_reduction import PIVOTS, Tableau, log_pivots, reduce
 from bayeslens.inversion.chains.kalman_steady import Watch, watched
 from bayeslens.jit import compiled, inlined, inner, lean
 

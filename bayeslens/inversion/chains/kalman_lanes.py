@@ -19,7 +19,7 @@ from bayeslens.functors.gauss.roots import Floats
 
 WIDTH = 8
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
-_VECTOR = ir.VectorType(_DOUBLE, WIDTH)
+_VECTOR, _POSITIONS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)(list(range(WIDTH)))
 
 
 class Block(NamedTuple):
@@ -45,7 +45,7 @@ class Arena:
         self.arrays: dict[Block, Floats] = {}
 
     def block(self, rows: int, columns: int) -> Block:
-        shape = padded(rows), padded(columns)
+        shape = padded(rows), padded(columns) | WIDTH  # an odd number of lines spreads rows over the cache
         memory = np.zeros(shape[0] * shape[1] + WIDTH)
         skip = -memory.ctypes.data // 8 % WIDTH
         array = memory[skip : skip - WIDTH].reshape(shape)
@@ -167,11 +167,6 @@ def size(builder: Any, lanes: Any) -> Any:
 
 
 @_instruction(_LANES, _LANES, _LANES)
-def signed(builder: Any, lanes: Any, signs: Any) -> Any:
-    return _call(builder, "copysign", lanes, signs)
-
-
-@_instruction(_LANES, _LANES, _LANES)
 def larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
@@ -183,10 +178,17 @@ def unless_below(builder: Any, lanes: Any, measure: Any, floor: Any) -> Any:
 
 
 @_instruction(_LANES, _LANES, _INDEX)
+def from_lane(builder: Any, lanes: Any, position: Any) -> Any:
+    """``lanes``, with zero before the position."""
+    return builder.select(
+        builder.icmp_signed("<", _POSITIONS, _splat(builder, position)), _VECTOR(None), lanes
+    )
+
+
+@_instruction(_LANES, _LANES, _INDEX)
 def with_one(builder: Any, lanes: Any, position: Any) -> Any:
     """``lanes``, with 1 at the position if there is such a lane."""
-    positions = ir.VectorType(_INT, WIDTH)(list(range(WIDTH)))
-    here = builder.icmp_signed("==", positions, _splat(builder, position))
+    here = builder.icmp_signed("==", _POSITIONS, _splat(builder, position))
     return builder.select(here, _VECTOR([1.0] * WIDTH), lanes)
 
 

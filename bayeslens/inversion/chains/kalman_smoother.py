@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from bayeslens.inversion.chains.kalman_blocks import (
     ONE,
-    Tableau,
     apply,
     copy,
     copy_row,
@@ -14,12 +13,11 @@ from bayeslens.inversion.chains.kalman_blocks import (
     move,
     multiply,
     product_terms,
-    reduce,
-    settle,
     sizes,
 )
 from bayeslens.inversion.chains.kalman_filter import Record
 from bayeslens.inversion.chains.kalman_lanes import Block, corner
+from bayeslens.inversion.chains.kalman_reduction import Tableau, reduce, settle
 from bayeslens.inversion.chains.kalman_steady import Watch, watched
 from bayeslens.jit import compiled, inlined, inner, lean
 

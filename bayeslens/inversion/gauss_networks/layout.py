@@ -85,7 +85,7 @@ class Layout:
         return flags
 
     def conditioned(self, seen: Any, readings: Floats, wanted: Any) -> tuple[Any, Floats] | None:
-        """An engine's posterior, and the entries of a root for each variable that is flagged as ``wanted``."""
+        """An engine's posterior, and the entries of a root for each variable flagged as ``wanted``."""
         index = self.coordinates(seen)
         for engine in self.engines():
             if (posterior := engine.given(index, readings)) is None:

@@ -67,7 +67,7 @@ def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> So
 
 
 def network(model: Model, evidence: Evidence, names: Sequence[str]) -> list[Factor] | None:
-    """The posterior on these distinct variables, observed or not, as boxes. None is for the generic driver."""
+    """The posterior on distinct variables, observed or not, as boxes. None is for the generic driver."""
     hidden = tuple([name for name in names if name not in evidence.values])
     space = tuple([model.spaces[name] for name in hidden])
     form = _joint(model, evidence, hidden) if 0 < sum(space) <= _MOST_JOINED else None

@@ -24,11 +24,11 @@ from bayeslens.limits import require_memory
 _GROWTH = 1.05
 """The planner's work is the sum of this to the power of each clique's size."""
 _MOST_INFLATED = 1e6
-"""The most that a variance may be beside its value given all else. Its relative error is that many roundoffs."""
+"""The most that a variance may be beside its value given all else. It errs by that many roundoffs."""
 
 
 class Equations(NamedTuple):
-    """Coordinates are numbered by their ``places`` in the order of elimination, and rows sorted by their first."""
+    """Coordinates are numbered by their ``places`` in the planner's order, and rows sorted by the first."""
 
     places: Ints
     rows: Scopes

@@ -70,6 +70,22 @@ def test_rows_of_several_vectors_agree_too(compiled, n, m, singular):
     assert worst(StateSpace.random(np.random.default_rng(n), n, m, 4, singular, spread=8, holes=0.2)) < 1e-8
 
 
+@pytest.mark.parametrize(("n", "m"), [(5, 7), (12, 13), (23, 3), (6, 30), (41, 27)])
+@pytest.mark.parametrize("sources", [1, 0.4], ids=["full noise", "singular noise"])
+def test_panels_of_reflections_agree_with_single_ones_in_any_units(compiled, n, m, sources):
+    rng = np.random.default_rng(n)
+    units, readings = 10.0 ** rng.uniform(-6, 6, (n, 1)), 10.0 ** rng.uniform(-6, 6, (m, 1))
+    matrix = rng.normal(size=(n, n)) / n**0.5 * (rng.random((n, 1)) < 0.8)
+    move = gauss.kernel(units * matrix / units.T, root=units * rng.normal(size=(n, int(sources * n))))
+    emit = gauss.kernel(readings * rng.normal(size=(m, n)) / units.T, readings[:, 0] ** 2)
+    values = np.where(rng.random((12, m)) < 0.3, np.nan, rng.normal(size=(12, m)) * readings.T)
+    series = kalman.Series(gauss.state(np.zeros(n), root=np.diagflat(units)), [move], [emit], values)
+    ours, expected = kalman.TIER.load().sweep(series, True), kalman.INTERPRETED["sweep"](series, True)
+    assert ours.log_evidence == pytest.approx(expected.log_evidence, rel=1e-12)
+    assert error(*ours[1:3], *expected[1:3]) < 1e-10
+    assert error(*ours[3:5], *expected[3:5]) < 1e-10
+
+
 def test_a_moving_average_seen_without_noise_is_smoothed_stably(tier):
     """The usual smoother's gain here is 1/0.6, which magnifies rounding at each step back."""
     assert worst(fixed([[0.5, 1], [0, 0]], [[1], [0.6]], [[1, 0]], [[0]], 150)) < 1e-9
