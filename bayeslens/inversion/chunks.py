@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
@@ -16,6 +16,15 @@ _SECONDS_HERE, _SECONDS_AWAY = 0.05, 1.0
 """How long a chunk should take on a thread of ours, and on an executor, to which the job must travel."""
 _WORTH_A_THREAD, _WORTH_A_BAR = 2e-3, 2.0
 _MOST_IN_FLIGHT = 64
+
+
+def side_by_side(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results of jobs that release the GIL. The first runs on this thread, and each other on its own."""
+    if len(jobs) == 1:
+        return [jobs[0]()]
+    with ThreadPoolExecutor(len(jobs) - 1) as pool:
+        others = [pool.submit(job) for job in jobs[1:]]
+        return [jobs[0](), *(future.result() for future in others)]
 
 
 def in_chunks(

@@ -37,6 +37,7 @@ class Tier:
 
 NETWORKS = Tier("bayeslens.inversion.compiled.engine")
 BATCHES = Tier("bayeslens.inversion.compiled.batch")
+SWEEPS = Tier("bayeslens.inversion.chains.hmm")
 PLANNER = Tier("bayeslens.inversion.compiled.planner")
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayeslens.diagrams.wiring import Wiring
-from bayeslens.errors import InvalidEvidence
+from bayeslens.errors import BayeslensError, InvalidEvidence
 from bayeslens.inversion.chains.derivation import unrolled
 from bayeslens.inversion.chains.driver import Schedule
 from bayeslens.inversion.chains.kinds import Kind
 from bayeslens.inversion.chains.online import Filter
 from bayeslens.inversion.chains.paths import Paths
-from bayeslens.inversion.chains.series import Series, unchecked, whole_number
+from bayeslens.inversion.chains.series import Series, end_to_end, unchecked, whole_number
 from bayeslens.inversion.model import Model
 from bayeslens.seam import Drawable
 
@@ -64,7 +65,7 @@ class Process(Drawable, ABC):
             raise InvalidEvidence(f"given_many takes a list of sequences, not a {type(data).__name__}.")
         if hasattr(data, "ngroups"):  # a pandas groupby
             data = (group for _, group in data)
-        encoded = [self.shape.encode(one, in_logs, number) for number, one in enumerate(data)]
+        encoded = self.shape.encode_many(list(data), in_logs)
         if not encoded:
             raise InvalidEvidence("There are no sequences. Give at least one.")
         return self.posteriors(encoded)
@@ -136,6 +137,13 @@ class Chain(Process):
         if in_logs:
             return self.kind.encode_logs(self, series, getattr(data, "columns", None))
         return self.kind.encode(self, series)
+
+    def encode_many(self, sequences: Sequence[Any], in_logs: bool) -> list[Series]:
+        """In one go if they are alike. One by one, an error can name its sequence."""
+        if self.longest == np.inf and (joined := end_to_end(sequences)) is not None:
+            with suppress(BayeslensError):
+                return self.encode(joined, in_logs).split(map(len, sequences))
+        return [self.encode(one, in_logs, number) for number, one in enumerate(sequences)]
 
     def posteriors(self, sequences: Sequence[Series]) -> Paths:
         return Paths(len(sequences), self.kind.paths(self, sequences).__getitem__)

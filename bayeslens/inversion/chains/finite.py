@@ -20,13 +20,12 @@ from bayeslens.inversion.chains.kinds import Typed
 from bayeslens.inversion.chains.marginals import FiniteMarginals, Marginals, read_only, stack
 from bayeslens.inversion.chains.paths import Path
 from bayeslens.inversion.chains.series import MOST_EXACT_STEPS, Series
-from bayeslens.inversion.tiers import Tier
+from bayeslens.inversion.tiers import SWEEPS
 from bayeslens.limits import require_memory
 
 if TYPE_CHECKING:
     from bayeslens.inversion.chains.chain import Chain
 
-SWEEPS = Tier("bayeslens.inversion.chains.hmm")
 _SECONDS_A_STEP, _SECONDS_AN_ENTRY = 3e-4, 1e-8
 _SHORT = 50
 
@@ -141,12 +140,12 @@ class CompiledPath(FinitePath):
     """A view of one sequence among those that were swept together."""
 
     def __init__(self, chain: Chain, sweeps: Any, k: int) -> None:
-        super().__init__(chain, sweeps.sequences[k])
-        self._sweeps, self._k, self._part = sweeps, k, slice(*sweeps.ends[k : k + 2])
+        self.chain, self.series, self._sweeps, self._k = chain, sweeps.sequences[k], sweeps, k
+        self._part = slice(sweeps.ends[k], sweeps.ends[k + 1])
 
     def _marginals(self, table: Any, name: str) -> Marginals:
         logs = partial(_logs, self.chain, self.series, name == "smoothed")
-        return FiniteMarginals(self.chain.start.cod[0], table[self._part], self.index, name, logs)
+        return FiniteMarginals(self.chain.start.cod[0], table[self._part], self.series.index, name, logs)
 
     @cached_property
     def filtered(self) -> Marginals:
@@ -156,9 +155,9 @@ class CompiledPath(FinitePath):
     def smoothed(self) -> Marginals:
         return self._marginals(self._sweeps.smoothed, "smoothed")
 
-    @cached_property
-    def log_evidence(self) -> float:
-        return self._sweeps.log_evidence(self._k)
+    @property
+    def log_evidence(self) -> float:  # type: ignore[override]
+        return self._sweeps.log_evidence[self._k]
 
     @property
     def last(self) -> Any:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeslens.functors.finstoch import tables
-from bayeslens.inversion.chains import hmm_sweeps, hmm_wide
+from bayeslens.inversion.chains import hmm_sweeps, hmm_wide, symbols
 from bayeslens.inversion.chains.hmm_panels import pack, unrolling, vectors
+from bayeslens.inversion.chains.hmm_pieces import Pieces
 from bayeslens.inversion.chains.hmm_sweeps import BLOCK, FLOOR, LOOKAHEAD
 from bayeslens.inversion.chains.marginals import stack
 from bayeslens.inversion.chains.series import Series
+from bayeslens.jit import compiled, lean
 from bayeslens.limits import require_memory
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 _COST_OF_A_STATE, _COST_OF_AN_EDGE = 400, 40
 """A rough cost of each in log space, as a number of entries of a dense product."""
+shift_rows = compiled(**lean())(symbols.shift_rows)
 
 
 class Numbers:
@@ -88,11 +92,10 @@ class Sweeps:
         if "numbers" not in chain.cache:
             chain.cache["numbers"] = Numbers(chain)
         self.numbers: Numbers = chain.cache["numbers"]
-        self.sequences, self.bounds = sequences, np.cumsum([0, *map(len, sequences)])
-        self.ends = self.bounds.tolist()
-        self._shape = int(self.bounds[-1]), self.numbers.size
+        self.sequences, self.ends = sequences, [0, *accumulate([len(series.values) for series in sequences])]
+        self.bounds, self._shape = np.array(self.ends), (self.ends[-1], self.numbers.size)
         self._log_evidence = np.zeros(len(sequences))
-        self._table: Any = None
+        self._pieces: Any = None
         self._has_logs = sequences[0].offsets is not None
         self._in_logs = False
         if self._has_logs:
@@ -106,50 +109,37 @@ class Sweeps:
             self._codes = _joined(codes)
 
     def _empty(self) -> Any:
-        job = "{} steps of {} states".format(*self._shape)
-        require_memory(24 * self._shape[0] * self._shape[1], job, "chain.online() keeps only the last step.")
+        steps, size = self._shape
+        require_memory(
+            24 * steps * size, f"{steps} steps of {size} states", "chain.online() keeps only the last step."
+        )
         return np.empty(self._shape)
-
-    def _likelihoods(self) -> Any:
-        if not self._has_logs:
-            return self.numbers.emissions[0]
-        with np.errstate(under="ignore"):
-            return np.exp(self._logs, out=self._empty())
 
     @cached_property
     def filtered(self) -> Any:
-        numbers, filtered = self.numbers, self._empty()
-        self._table = self._likelihoods()
-        if numbers.suits_floats and hmm_sweeps.forward(
-            *(numbers.start, numbers.panels, numbers.log_matrices, numbers.faint),
-            *(self._table, self._logs, self._codes, self.bounds),
-            *(vectors(3, numbers.panels), filtered, self._log_evidence, numbers.unrolled),
-        ):
-            return filtered
-        self._in_logs, self._table = True, None
+        filtered, table = self._empty(), None if self._has_logs else self.numbers.emissions[0]
+        if self.numbers.suits_floats:
+            pieces = Pieces(self.numbers, table, self._logs, self._codes, self.bounds, filtered)
+            if pieces.forward():
+                self._pieces, self._log_evidence = pieces, pieces.log_evidence
+                return filtered
+            del pieces
+        self._in_logs = True
         return _exponentiate(self.logs(False, filtered))
 
     @cached_property
     def smoothed(self) -> Any:
-        filtered, panels = self.filtered, self.numbers.transposed
+        _ = self.filtered
         if self._in_logs:
             return _exponentiate(self.logs(True))
-        smoothed = self._table if self._has_logs else self._empty()
-        hmm_sweeps.backward(
-            panels,
-            self._table,
-            self._codes,
-            self.bounds,
-            filtered,
-            vectors(2, panels),
-            smoothed,
-            self.numbers.unrolled,
-        )
+        self._pieces.backward(smoothed := self._pieces.table if self._has_logs else self._empty())
         return smoothed
 
-    def log_evidence(self, k: int) -> float:
-        _, offsets = self.filtered, self.sequences[k].offsets
-        return float(self._log_evidence[k] + (0.0 if offsets is None else offsets.sum()))
+    @cached_property
+    def log_evidence(self) -> list[float]:
+        _ = self.filtered
+        offsets = [series.offsets.sum() for series in self.sequences] if self._has_logs else 0.0
+        return (self._log_evidence + offsets).tolist()
 
     def logs(self, smooth: bool, out: Any = None) -> Any:
         """The filtered or smoothed log-probabilities, with full precision however small they are."""

@@ -7,6 +7,7 @@ suit any processor, because Numba keeps in memory a running sum whose length it 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,7 @@ _CACHE_LINE = _MOST_UNROLLED = 8
 
 def aligned(*shape: int) -> Any:
     """An array of zeros that starts on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + _CACHE_LINE)
     skip = -spare.ctypes.data // 8 % _CACHE_LINE
     return spare[skip : skip + size].reshape(shape)
@@ -41,7 +42,8 @@ def pack(matrices: Any) -> Any:
 
 def vectors(count: int, panels: Any) -> Any:
     """Rows that are long enough to take a product with these panels."""
-    return aligned(count, panels.shape[1] * panels.shape[3])
+    shape = count, panels.shape[1] * panels.shape[3]
+    return aligned(*shape) if shape[1] > _MOST_UNROLLED else np.empty(shape)
 
 
 def unrolling(size: int) -> tuple[int, ...]:
@@ -77,6 +79,44 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", b, a), b, a)
 
 
+def _terms(builder: Any, size: int, vector: Any, panels: Any, times: Callable[..., Any]) -> list[Any]:
+    """For a short vector, each entry times its row of the matrix."""
+    width = next(width for width in _WIDTHS if width >= size)
+    lanes, index = ir.VectorType(ir.DoubleType(), 1 << (size - 1).bit_length()), ir.IntType(32)
+    terms = []
+    for i in range(size):
+        first = builder.insert_element(
+            lanes(None), builder.load(builder.gep(vector.data, [index(i)])), index(0)
+        )
+        row = builder.bitcast(builder.gep(panels.data, [index(i * width)]), lanes.as_pointer())
+        everywhere = builder.shuffle_vector(first, first, ir.VectorType(index, lanes.count)(None))
+        terms.append(times(builder, everywhere, builder.load(row, align=8)))
+    return terms
+
+
+def _best_source(context: Any, vector: Any, panels: Any, state: Any, unrolled: Any) -> Any:
+    """The first ``i`` with the largest ``vector[i] + matrix[i, state]``, for a short vector.
+
+    It is found for every state and then looked up, so that a step need not wait for the one before.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arrays = [context.make_array(kind)(context, builder, v) for kind, v in zip((vector, panels), values)]
+        top, *others = _terms(builder, max(len(unrolled), 1), arrays[0], arrays[1], _add)
+        sources = ir.VectorType(ir.IntType(64), top.type.count)
+        best = sources(None)
+        for i, term in enumerate(others, 1):
+            is_better = builder.fcmp_ordered(">", term, top)
+            best = builder.select(is_better, sources([i] * sources.count), best)
+            top = builder.select(is_better, term, top)
+        return builder.extract_element(best, values[2])
+
+    return types.int64(vector, panels, types.int64, unrolled), generate
+
+
+best_source: Any = intrinsic(_best_source)
+
+
 def _product(zero: float, plus: Callable[..., Any], times: Callable[..., Any]) -> Any:
     """The compiled ``(vector, panels, out, unrolled)`` of one semiring, on contiguous arrays."""
 
@@ -100,18 +140,20 @@ def _product(zero: float, plus: Callable[..., Any], times: Callable[..., Any]) -
                 builder.store(plus(builder, builder.load(total), times(builder, everywhere, row)), total)
             builder.store(builder.load(total), lanes_at(out, panel.index), align=8)
 
+    def pair(builder: Any, vector: Any, panels: Any, out: Any) -> None:
+        """With two states, moving between lanes would cost more than it saves."""
+
+        def entry(array: Any, position: int) -> Any:
+            return builder.gep(array.data, [ir.IntType(32)(position)])
+
+        a, b = (builder.load(entry(vector, i)) for i in range(2))
+        for j in range(2):
+            x, y = (builder.load(entry(panels, i * _WIDTHS[0] + j)) for i in range(2))
+            builder.store(plus(builder, times(builder, a, x), times(builder, b, y)), entry(out, j))
+
     def unroll(builder: Any, size: int, vector: Any, panels: Any, out: Any) -> None:
         """The terms are summed in pairs, so that few additions wait for each other."""
-        width = next(width for width in _WIDTHS if width >= size)
-        lanes, index = ir.VectorType(ir.DoubleType(), 1 << (size - 1).bit_length()), ir.IntType(32)
-        terms = []
-        for i in range(size):
-            first = builder.insert_element(
-                lanes(None), builder.load(builder.gep(vector.data, [index(i)])), index(0)
-            )
-            row = builder.bitcast(builder.gep(panels.data, [index(i * width)]), lanes.as_pointer())
-            everywhere = builder.shuffle_vector(first, first, ir.VectorType(index, lanes.count)(None))
-            terms.append(times(builder, everywhere, builder.load(row, align=8)))
+        terms, index = _terms(builder, size, vector, panels, times), ir.IntType(32)
         while len(terms) > 1:
             terms = [*terms[2:], plus(builder, *terms[:2])]
         for j in range(size):
@@ -122,7 +164,7 @@ def _product(zero: float, plus: Callable[..., Any], times: Callable[..., Any]) -
             context.make_array(kind)(context, builder, v) for kind, v in zip(signature.args[:3], values)
         ]
         if size := len(signature.args[3]):
-            return unroll(builder, size, *arrays)
+            return pair(builder, *arrays) if size == 2 else unroll(builder, size, *arrays)
         found = builder.extract_value(arrays[1].shape, 2)
         for width in _WIDTHS:
             with builder.if_then(builder.icmp_signed("==", found, found.type(width))):

@@ -13,7 +13,7 @@ from typing import Any
 
 from numba import uint64
 
-from bayeslens.inversion.chains.hmm_panels import max_sum, nearby, sum_product
+from bayeslens.inversion.chains.hmm_panels import best_source, max_sum, nearby, sum_product
 from bayeslens.jit import REORDER, compiled, inner, lean
 
 FLOOR = 1e-200
@@ -99,6 +99,7 @@ def forward(
 
 @compiled(fastmath=REORDER, **lean())
 def backward(
+    last: Any,
     transposed: Any,
     likelihoods: Any,
     codes: Any,
@@ -111,14 +112,15 @@ def backward(
     """Apply each transition's inverse at its filtered prior, from the last to the first.
 
     That is ``smoothed[t] ∝ filtered[t] ∘ pulled``, where ``pulled = A ratio`` and ``ratio`` is the next
-    smoothed state over the next predicted one. If ``codes[t]`` is ``t``, it can overwrite the likelihoods.
+    smoothed state over the next predicted one, and is ``last`` at a sequence's end. If ``codes[t]`` is ``t``,
+    it can overwrite the likelihoods.
     """
     size = len(unrolled) or filtered.shape[1]
     pulled, ratio = nearby(scratch[0], unrolled), nearby(scratch[1], unrolled)
     for k in range(len(bounds) - 1):
         first = bounds[k]
         for i in range(size):
-            pulled[i] = 1.0
+            pulled[i] = last[i]
         for t in range(bounds[k + 1] - 1, first - 1, -1):
             at = uint64(t)
             prior, likelihood, out, total = filtered[at], likelihoods[uint64(codes[at])], smoothed[at], 0.0
@@ -181,13 +183,15 @@ def _score(
 
 
 @inner(**lean())
-def _retrace(scores: Any, columns: Any, step: int, path: Any, unrolled: Any) -> None:
+def _retrace(scores: Any, panels: Any, columns: Any, step: int, path: Any, unrolled: Any) -> None:
     """Fill in the best path that leads to ``path[-1]``."""
     state = path[-1]
     for t in range(len(path) - 2, -1, -1):
-        path[uint64(t)] = state = _best(
-            scores[uint64(t)], at_step(columns, step + t)[uint64(state)], unrolled
-        )
+        if len(unrolled) > 2:
+            state = best_source(scores[uint64(t)], at_step(panels, step + t), state, unrolled)
+        else:
+            state = _best(scores[uint64(t)], at_step(columns, step + t)[uint64(state)], unrolled)
+        path[uint64(t)] = state
 
 
 @compiled(**lean())
@@ -232,7 +236,7 @@ def viterbi(
             states[stop - 1] = last = _best(scores[stop - 1 - step], zeros, unrolled)
             if scores[stop - 1 - step, last] == -math.inf:
                 return False
-            _retrace(scores, columns, step, states[step:stop], unrolled)
+            _retrace(scores, panels, columns, step, states[step:stop], unrolled)
             guesses[block] = states[min(step + BLOCK, stop - 1)]
         for block in range(blocks - 2, -1, -1):
             step, stop = block * BLOCK, (block + 1) * BLOCK
@@ -247,7 +251,7 @@ def viterbi(
                     entries[-1],
                     unrolled,
                 )
-                _retrace(scores, columns, step, states[step : stop + 1], unrolled)
+                _retrace(scores, panels, columns, step, states[step : stop + 1], unrolled)
     return True
 
 

@@ -81,8 +81,7 @@ class FiniteMarginals(Marginals):
     def __init__(
         self, wire: Outcomes, table: Table, index: Any, name: str, logs: Callable[[], Any] | None = None
     ) -> None:
-        super().__init__(None, index, name)
-        self.wire, self._table, self._logs = wire, table, logs
+        self.index, self.name, self.wire, self._table, self._logs = index, name, wire, table, logs
 
     @property
     def outcomes(self) -> list[Any]:
@@ -166,7 +165,7 @@ class GaussianMarginals(Marginals):
 def read_only(array: Any) -> Any:
     """A view that cannot change what later results are computed from."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(False)
     return view
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -136,6 +136,9 @@ class Paths(Sequence[Any]):
     def __getitem__(self, k: Any) -> Any:
         chosen = range(self._count)[k]
         return [self._path(j) for j in chosen] if isinstance(chosen, range) else self._path(chosen)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._path, range(self._count))
 
     @cached_property
     def log_evidence(self) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import accumulate, chain, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -34,7 +35,7 @@ class Series:
 
     @property
     def index(self) -> Any:
-        return range(self.first, self.first + len(self)) if self.labels is None else self.labels
+        return range(self.first, self.first + len(self.values)) if self.labels is None else self.labels
 
     @property
     def is_complete(self) -> bool:
@@ -48,6 +49,14 @@ class Series:
         offsets = None if self.offsets is None else self.offsets[:length]
         labels = None if self.labels is None else self.labels[:length]
         return replace(self, values=self.values[:length], offsets=offsets, labels=labels)
+
+    def split(self, lengths: Iterable[int]) -> list[Series]:
+        """Sequences that were checked end to end, and that have no labels."""
+        values, names, offsets = self.values, self.names, self.offsets
+        return [
+            Series(values[a:b], None, k, 0, names, None if offsets is None else offsets[a:b])
+            for k, (a, b) in enumerate(pairwise(accumulate(lengths, initial=0)))
+        ]
 
     def value(self, t: int) -> Any:
         value = self.values[t] if self.names is None else self.names[self.values[t]]
@@ -94,6 +103,16 @@ def unchecked(data: Any, number: int | None = None, first: int = 0) -> Series:
     return series
 
 
+def end_to_end(sequences: Sequence[Any]) -> Any:
+    """Plain lists, or arrays of one kind, as one. None for anything else, or if one is empty."""
+    kinds = set(map(type, sequences))
+    if kinds == {list} and all(sequences):
+        return list(chain.from_iterable(sequences))
+    if kinds == {np.ndarray} and len({(a.dtype, a.shape[1:]) for a in sequences}) == 1:
+        return np.concatenate(sequences) if all(a.ndim and len(a) for a in sequences) else None
+    return None
+
+
 def is_gap(value: Any) -> bool:
     """Whether a value is None, NaN or pandas' NA, or a vector of nothing else."""
     if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
@@ -103,15 +122,18 @@ def is_gap(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType"
 
 
-def float_rows(series: Series, width: int, what: str) -> Any:
-    """A new array with ``width`` floats for each step, and NaN for what is missing."""
+def float_rows(series: Series, width: int, what: str, copy: bool | None = True) -> Any:
+    """An array with ``width`` floats for each step, and NaN for what is missing. ``copy`` is NumPy's."""
     values, shapes = series.values, [(width,), ()][: 1 + (width == 1)]
     if getattr(values, "dtype", np.dtype(float)).kind in "mM":
         raise InvalidEvidence(
             f"These are dates or durations, but {what} must be numbers. Pick another column."
         )
     try:
-        if not np.iscomplexobj(values) and (rows := np.array(values, float, order="C")).shape[1:] in shapes:
+        if (
+            not np.iscomplexobj(values)
+            and (rows := np.array(values, float, copy=copy, order="C")).shape[1:] in shapes
+        ):
             return rows.reshape(-1, width)
     except (TypeError, ValueError):
         pass  # gaps among vectors, or a mistake: go step by step

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,9 +9,9 @@ import numpy as np
 from bayeslens.errors import InvalidEvidence, UnknownOutcome
 from bayeslens.functors.finstoch.outcomes import Outcomes
 from bayeslens.inversion.chains.series import Series, float_rows, is_gap
+from bayeslens.inversion.tiers import SWEEPS
 
 _AS_GOOD_AS_NEVER = -1e15  # a stand-in for -inf: floats this large cannot tell a likelihood from its double
-_FEW = 16
 
 
 class Alphabet(dict[Any, int]):
@@ -80,7 +78,7 @@ def _all_below(integers: Any, bound: int) -> bool:
 
 def log_likelihoods(series: Series, states: Outcomes, columns: Any = None) -> Series:
     """Each row is shifted so that its largest entry is zero. ``columns`` are a table's headings."""
-    logs = float_rows(series, len(states), "the log-likelihoods")
+    logs = float_rows(series, len(states), "the log-likelihoods", copy=None)
     if columns is not None and list(columns) != list(states):
         if set(columns) == set(states):
             logs = logs.take([list(columns).index(name) for name in states], 1)
@@ -89,21 +87,33 @@ def log_likelihoods(series: Series, states: Outcomes, columns: Any = None) -> Se
                 f"The log-likelihoods have the columns {list(columns)}, but the states are {states}. "
                 "Outcomes match by name, so rename the columns or pass an array."
             )
-    offsets = reduce(np.maximum, logs.T[1:], logs[:, 0].copy()) if len(states) <= _FEW else logs.max(1)
-    if not (finite := np.isfinite(offsets)).all():
-        odd = np.flatnonzero(~finite)
-        gaps = np.isnan(logs[odd]).all(1)
-        if (wrong := ~gaps & (offsets[odd] != -np.inf)).any():
-            raise InvalidEvidence(
-                f"At {series.where(t := odd[wrong.argmax()])}, the log-likelihoods are {logs[t].tolist()}. "
-                "Each must be a number or -inf, or else all must be NaN, for a gap."
-            )
-        logs[odd[gaps]] = offsets[odd] = 0.0
-    if len(states) <= _FEW // 4:  # NumPy is slow along short rows
-        for column in logs.T:
-            column -= offsets
+    shifted, offsets, compiled = np.empty(logs.shape), np.empty(len(logs)), SWEEPS.after(1e-6 * logs.size)
+    if compiled:
+        t = compiled.shift_rows(
+            np.require(logs, None, "CAW"), shifted, offsets, compiled.unrolling(len(states))
+        )
     else:
-        logs -= offsets[:, None]
-    if logs.min() < _AS_GOOD_AS_NEVER:
-        logs[logs < _AS_GOOD_AS_NEVER] = -np.inf
-    return replace(series, values=logs, offsets=offsets)
+        with np.errstate(over="ignore"):
+            t = shift_rows(logs, shifted, offsets, ())
+    if t >= 0:
+        raise InvalidEvidence(
+            f"At {series.where(t)}, the log-likelihoods are {logs[t].tolist()}. "
+            "Each must be a number or -inf, or else all must be NaN, for a gap."
+        )
+    return Series(shifted, series.labels, series.number, series.first, None, offsets)
+
+
+def shift_rows(logs: Any, shifted: Any, offsets: Any, unrolled: tuple[int, ...]) -> int:
+    """Returns the first row that is wrong, or -1. It is written with loops, so that Numba can take it too."""
+    size = len(unrolled) or logs.shape[1]
+    for t in range(len(logs)):
+        top, unknown = -np.inf, 0
+        for i in range(size):
+            top, unknown = logs[t, i] if logs[t, i] > top else top, unknown + (logs[t, i] != logs[t, i])
+        if top == np.inf or 0 < unknown < size:
+            return t
+        offsets[t] = top = top if top > -np.inf else 0.0
+        for i in range(size):
+            below = 0.0 if unknown else logs[t, i] - top
+            shifted[t, i] = -np.inf if below < _AS_GOOD_AS_NEVER else below
+    return -1

@@ -9,11 +9,11 @@ from collections import Counter
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 import bayeslens as bl
 from bayeslens import finstoch
-from bayeslens.inversion.chains import driver
+from bayeslens.inversion.chains import driver, hmm_pieces
 from tests.inversion.chains.finite_chains import exact_rows, hmm, marginals, path_weights
 
 COINS = [0.5, 0.5], np.eye(2), [[0.9, 0.1], [0.1, 0.9]]
@@ -97,6 +97,53 @@ def test_sweeps_agree_with_logarithms_at_every_width_and_scale(size, zeros, spre
     assert_allclose(path.smoothed.log_probabilities, smoothed, atol=1e-9)
     assert path.log_evidence == pytest.approx(evidence, rel=1e-13)
     assert score(path.most_probable()) == pytest.approx(best, rel=1e-13)
+
+
+@pytest.fixture
+def small_pieces(monkeypatch, finite_sweeps):
+    for name, value in {"_WORTH_A_THREAD": 1, "_SHORTEST": 100, "_RUN_UP": 0.4}.items():
+        monkeypatch.setattr(hmm_pieces, name, value)
+    monkeypatch.setattr(hmm_pieces.chunks, "CORES", 4)
+
+
+@pytest.mark.parametrize("size", [2, 11])
+@pytest.mark.parametrize("leak", [0.0, 1e-100, 1e-9, 0.01, 0.7])
+@pytest.mark.parametrize("spread", [0.1, 30, 300])
+def test_a_sequence_in_pieces_is_right_however_slowly_the_chain_forgets(small_pieces, size, leak, spread):
+    rng = np.random.default_rng(size)
+    start, transition = rng.dirichlet([1] * size), (1 - leak) * np.eye(size) + leak / size
+    logs, chain = (
+        rng.normal(0, spread, (803, size)),
+        bl.markov_chain(finstoch.state(start), finstoch.kernel(transition)),
+    )
+    smoothed, evidence, _, _ = log_sweeps(start, transition, logs)
+    for path in (
+        chain.given(log_likelihoods=logs),
+        chain.given_many(log_likelihoods=[logs[:9], logs, logs[:500]])[1],
+    ):
+        assert_allclose(path.smoothed.probabilities, softmax(smoothed, 1), rtol=1e-9, atol=1e-80)
+        assert path.log_evidence == pytest.approx(evidence, rel=1e-12)
+
+
+@pytest.mark.parametrize("leak", [1e-4, 0.05, 0.7])
+def test_pieces_agree_with_one_sweep_to_rounding(small_pieces, monkeypatch, leak):
+    chain = hmm([0.2, 0.3, 0.5], (1 - leak) * np.eye(3) + leak / 3, [[0.6, 0.4], [0.5, 0.5], [0.0, 1.0]])
+    seen = chain.simulate(1000, seed=0).observations
+    path = chain.given(seen)
+    found = path.filtered.probabilities, path.smoothed.probabilities, path.log_evidence
+    assert len(path._sweeps._pieces._predicted) == 3
+    monkeypatch.setattr(hmm_pieces.chunks, "CORES", 1)
+    whole = chain.given(seen)
+    for ours, expected in zip(
+        found, (whole.filtered.probabilities, whole.smoothed.probabilities, whole.log_evidence)
+    ):
+        assert_allclose(ours, expected, rtol=1e-13)
+
+
+def test_an_impossible_step_in_a_later_piece_is_named(small_pieces):
+    chain = hmm([0.5, 0.5], [[0.7, 0.3], [0.4, 0.6]], [[0.6, 0.4, 0.0], [0.5, 0.5, 0.0]])
+    with pytest.raises(bl.ImpossibleEvidence, match="step 777"):
+        _ = chain.given([0, 1] * 388 + [0, 2] + [1] * 200).smoothed
 
 
 @pytest.mark.parametrize("length", [1023, 1024, 1025, 1088, 1089, 2048, 4500])
