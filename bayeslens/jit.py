@@ -9,7 +9,8 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import lower_builtin, register_jitable, type_callable
 
 REORDER = {"reassoc", "contract", "nsz"}
 """The ``fastmath`` flags that let sums vectorise, while infinities, NaNs and subnormals stay honest."""
@@ -49,6 +50,16 @@ def helper(allocates: bool = False, **options: Any) -> Callable[[Any], Any]:
     Unless it ``allocates``, it does not count references to its arrays, which costs more than a short loop.
     """
     return register_jitable(no_cfunc_wrapper=True, error_model="numpy", _nrt=allocates, **options)
+
+
+def same_when_compiled(function: Callable[[Any], Any]) -> None:
+    """In compiled code, make a function of one array the identity."""
+    type_callable(function)(lambda context: lambda array: array)
+    lower_builtin(function, numba.types.Array)(
+        lambda context, builder, signature, values: impl_ret_borrowed(
+            context, builder, *signature.args, *values
+        )
+    )
 
 
 class _Compilation(event.Listener):

@@ -63,6 +63,11 @@ class Graph(NamedTuple):
     is_stale: Ints
 
 
+def cells(array: Any) -> Any:
+    """The same memory, whose entries Python reads several times faster. To Numba it is the array itself."""
+    return memoryview(array)
+
+
 def _slot(edges: Ints, a: int, b: int) -> int:
     """Where the edge is in the hash set, or the empty slot where it would go."""
     low, high, mask = min(a, b), max(a, b), len(edges) - 1
@@ -127,19 +132,21 @@ def _set_score(winner: Ints, score: Floats, vertex: int, value: float) -> None:
 def _greedy(scopes: Scopes, sizes: Floats, weight: Floats, last: Ints, ceiling: float, room: int) -> Order:
     """One greedy elimination, with space for ``room`` links, which is a power of two."""
     n = len(sizes)
-    whole, real = np.zeros((7, n + 1), np.int64), np.zeros(3 * n, np.float64)
-    pool = np.zeros(5 * room, np.int64)
-    head, degree, stale, is_stale, starts = whole[0], whole[1], whole[2], whole[3], whole[4]
-    winner, variables = whole[5:].reshape(-1), np.zeros(n, np.int64)
-    links, edges, members = pool[: 2 * room].reshape((room, 2)), pool[2 * room : 4 * room], pool[4 * room :]
-    around, fill, score = real[:n], real[n : 2 * n], real[2 * n :]
+    whole, real = np.zeros((5, n + 1), np.int64), np.zeros(3 * n, np.float64)
+    pool = np.zeros(3 * room, np.int64)
+    head, degree, stale, is_stale = cells(whole[0]), cells(whole[1]), cells(whole[2]), cells(whole[3])
+    winner, links = cells(np.zeros(2 * n + 2, np.int64)), cells(np.zeros((room, 2), np.int64))
+    edges, variables, separators = cells(pool[room:]), np.zeros(n, np.int64), Scopes(whole[4], pool[:room])
+    around, fill, score = cells(real[:n]), cells(real[n : 2 * n]), cells(real[2 * n :])
+    starts, members, sizes, last = cells(whole[4]), cells(pool[:room]), cells(sizes), cells(last)
+    bounds, given, weight = cells(scopes.starts), cells(scopes.members), cells(weight)
     graph = Graph(head, links, edges, degree, weight, around, fill, stale, is_stale)
     for vertex in range(n):
         head[vertex], winner[n + vertex] = -1, vertex
         _touch(stale, is_stale, vertex)
     fits, work = True, 0.0
-    for k in range(len(scopes.starts) - 1):
-        fits = fits and _join(graph, scopes.members, scopes.starts[k], scopes.starts[k + 1])
+    for k in range(len(bounds) - 1):
+        fits = fits and _join(graph, given, bounds[k], bounds[k + 1])
     for k in range(n):
         if not fits or work > ceiling:
             break
@@ -165,7 +172,7 @@ def _greedy(scopes: Scopes, sizes: Floats, weight: Floats, last: Ints, ceiling: 
             around[other] -= weight[vertex]
             degree[other] -= 1
             _touch(stale, is_stale, other)
-    return Order(variables, Scopes(starts, members), work if fits else _OUT_OF_ROOM)
+    return Order(variables, separators, work if fits else _OUT_OF_ROOM)
 
 
 def best_order(scopes: Scopes, sizes: Floats, last: Ints, ceiling: float, effort: float) -> Order:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 from discopy import markov, monoidal
@@ -51,7 +51,7 @@ class Diagram(Drawable, markov.Diagram):
     @staticmethod
     def _lazy(dom: Colours, cod: Colours, parts: _Parts) -> Diagram:
         diagram = Diagram.__new__(Diagram)
-        diagram._type, diagram._parts = (dom, cod), parts
+        diagram._type, diagram._parts, diagram._width = (dom, cod), parts, len(cod)
         return diagram
 
     @cached_property
@@ -65,7 +65,8 @@ class Diagram(Drawable, markov.Diagram):
                 stack += [inner for inner, _ in reversed(part._parts)]
             else:
                 types.append(_type_of(part))
-        return tuple(c for dom, _ in types for c in dom), tuple(c for _, cod in types for c in cod)
+        doms, cods = zip(*types)
+        return tuple(chain.from_iterable(doms)), tuple(chain.from_iterable(cods))
 
     @cached_property
     def _width(self) -> int:
@@ -207,6 +208,8 @@ def Discard(wires: Any) -> Diagram:
 def Swap(left: Any, right: Any) -> Diagram:
     """``X ⊗ Y → Y ⊗ X``."""
     colours, split = _colours(left) + _colours(right), len(left)
+    if len(colours) == 2 and split == 1:
+        return Diagram._lazy(colours, colours[::-1], ((signature.swap(*colours), 0),))
     return _rearrangement(colours, [*range(split, len(colours)), *range(split)])
 
 
@@ -275,7 +278,7 @@ def _generator(leaf: Any) -> Any:
 def _colours(wires: Any) -> Colours:
     if not isinstance(wires, monoidal.Ty):
         raise DiagramError(f"Expected a type, such as Ty('X'), or a diagram, but got {wires!r}.")
-    return tuple(str(wire) for wire in wires.inside)
+    return tuple(map(str, wires.inside))
 
 
 def _type_of(diagram: Any) -> tuple[Colours, Colours]:
