@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-import shutil
-import uuid
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,12 +21,12 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
         raise FileNotFoundError(errno.ENOENT, "No such folder; create it first", str(Path(path).parent))
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, "That is a folder; name a file", str(path))
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    draft = target.with_name(f".{os.urandom(16).hex()}.part")
     try:
         with draft.open("xb") as file:
             yield file
         if target.exists():
-            shutil.copymode(target, draft)
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from bayeslens import __version__
 from bayeslens.cli import convert, pictures, query
@@ -21,6 +24,8 @@ def main(words: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parse(sys.argv[1:] if words is None else list(words))
     try:
+        if words is None:
+            _start_quickly()
         arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -35,6 +40,13 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _start_quickly() -> None:
+    """In a process of our own, most objects are modules' and never die, so looking for garbage is waste."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    import_module("numpy")  # at the end of a long chain of imports, it takes half as long again
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

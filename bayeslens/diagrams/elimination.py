@@ -246,7 +246,7 @@ def plan(
     starts = np.array([0, *accumulate(map(len, numbered))], np.int64)
     members = np.array([member for scope in numbered for member in scope], np.int64)
     waits = np.array([name in last for name in names], np.int64)
-    effort = COMPILED_EFFORT * (30 if planner is best_order else 1)
+    effort = COMPILED_EFFORT * (60 if planner is best_order else 1)
     order = planner(Scopes(starts, members), np.array([*sizes.values()], float), waits, ceiling, effort)
     if order.work > ceiling:
         return Plan({}, order.work)

@@ -7,70 +7,34 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from itertools import accumulate, count, product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from lark import Token, Tree
 
 from bayeslens.errors import FormatError, UnknownOutcome
-from bayeslens.formats import grammars, xmlbif
 from bayeslens.formats.assembly import Assembly, Family
+from bayeslens.formats.bif_syntax import Token, blocks_of
 from bayeslens.formats.disassembly import text_variables
 from bayeslens.formats.source import Source, excerpt, rows_of_numbers
 from bayeslens.inversion.model import Model
 
-# The parser's cost is by the token, so a token is a statement or a run of rows, or even a whole plain block.
-_GRAMMAR = r"""
-start: _SPACE? (network | variable | probability | PLAIN_VARIABLE | PLAIN_PROBABILITY | _PROSE)*
-network: NETWORK _PROPERTY* _CLOSE
-variable: VARIABLE _PROPERTY* TYPE _PROPERTY* _CLOSE
-probability: PROBABILITY (ROWS | TABLE | DEFAULT | _PROPERTY)* _CLOSE
-
-PLAIN_VARIABLE.2: "variable" PLAIN "{" /\s*+type\s++discrete\s*+\[\s*+[0-9]{1,18}\s*+\]\s*+/ PLAIN_LIST _CLOSE
-PLAIN_PROBABILITY.2: /probability\s*+\(/ PLAIN /\{\s*+/ ("(" PLAIN /;\s*+/)+ _CLOSE
-NETWORK: "network" TEXT "{" GAP
-VARIABLE: "variable" TEXT "{" GAP
-TYPE: "type" GAP "discrete" GAP "[" GAP /[0-9]{1,18}/ GAP "]" GAP "{" LIST "}" GAP ";"? GAP
-PROBABILITY: "probability" GAP "(" TEXT "{" GAP
-ROWS: ("(" TEXT ";" GAP)+
-TABLE: "table" TEXT ";" GAP
-DEFAULT: "default" TEXT ";" GAP
-_PROPERTY: /property(?>(?:[^;"]++|"[^"\n]*+"|")*);/ GAP
-_CLOSE: "}" GAP ";"? GAP
-_PROSE: /(?!network|variable|probability|[\s\/])[^{}\n]++(?![{}])/ GAP
-_SPACE: /(?=[\s\/])(?>(?:\s++|\/\/[^\n]*+|\/\*[\s\S]*?\*\/)+)/
-
-PLAIN: /[^;{}"\/]*+/
-PLAIN_LIST: "{" PLAIN /\}\s*+;\s*+/
-GAP: /\s*+(?>(?:\/\/[^\n]*+\s*+|\/\*[\s\S]*?\*\/\s*+)*)/
-TEXT: /(?>(?:[^;{}"\/]++|"[^"\n]*+"|\/\/[^\n]*+|\/\*[\s\S]*?\*\/|\/(?!\*))*)/
-LIST: /(?>(?:[^{}"\/]++|"[^"\n]*+"|\/\/[^\n]*+|\/\*[\s\S]*?\*\/|\/(?!\*))*)/
-"""
 _STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*[\s\S]*?\*/')
 _WORD = re.compile(r'"([^"]*)"|([^\s,|"]+)')
 _STATEMENT = re.compile(r'((?>(?:[^;"]++|"[^"]*+")*));')
 _BARE = re.compile(r"(?:[^\s,|;(){}\[\]/]|/(?![/*]))+")
 _Spellings = dict[tuple[Any, ...], dict[str, int]]
-_BLOCK = re.compile(r'(?:variable\s|probability\s*+\()\s*+"?([^\s"{|,)]+)')
-
-
-class _Statement(NamedTuple):
-    """A part of a token, which serves as one."""
-
-    type: str
-    value: str
-    line: int
 
 
 def read(source: Source) -> Model:
     if re.match(rb"(\xef\xbb\xbf)?\s*<[?!B]", source.data):  # some programs give XMLBIF this extension
-        return xmlbif.read(source)
+        return import_module("bayeslens.formats.xmlbif").read(source)
     assembly, name, probabilities = Assembly(source), "", []
-    for head, *body in map(_statements, grammars.parse(source, _GRAMMAR, "BIF", _BLOCK).children):
+    for head, *body in blocks_of(source):
         if head.type == "VARIABLE":
             _declare(assembly, head, *body)
         elif head.type == "PROBABILITY":
@@ -92,19 +56,6 @@ def read(source: Source) -> Model:
     for family, block in blocks:
         assembly.define(family, block.table)
     return assembly.finish("" if name == "unknown" else name)
-
-
-def _statements(block: Any) -> Sequence[Any]:
-    """The head of a block, then its statements."""
-    if type(block) is Tree:
-        return block.children
-    head, _, rest = block.value.partition("{")
-    line, inside = block.line, rest.lstrip()
-    below = line + head.count("\n") + rest.count("\n", 0, len(rest) - len(inside))
-    if head[0] == "v":
-        body = inside[: inside.index("}") + 1]
-        return _Statement("VARIABLE", head + "{", line), _Statement("TYPE", body, below)
-    return _Statement("PROBABILITY", head + "{", line), _Statement("ROWS", inside[: inside.index("}")], below)
 
 
 def _plain(token: Token) -> str:
@@ -189,7 +140,7 @@ class _Block:
     def _lines(self) -> list[int]:
         lines = []
         for run in self.runs:
-            line = run.line or 1
+            line = run.line
             for row in _rows(run):
                 lines.append(line + row.count("\n", 0, row.find("(")))
                 line += row.count("\n")

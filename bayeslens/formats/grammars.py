@@ -8,7 +8,7 @@ from typing import Any
 
 from lark import Lark, Tree, UnexpectedInput
 
-from bayeslens.formats.source import Source, excerpt
+from bayeslens.formats.source import Source
 
 
 @cache
@@ -23,12 +23,5 @@ def parse(source: Source, grammar: str, language: str, block: re.Pattern[str]) -
         return _parser(grammar).parse(text)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
-        position = len(text.rstrip()) if ended else error.pos_in_stream or 0
-        line_end = text.find("\n", position)
-        node = ["", *block.findall(text[: line_end if line_end >= 0 else None])][-1]
-        where = f" in or after the block of {node!r}" if node else ""
-        if ended or not re.compile(r"[;}]").search(text, position):
-            problem = f"the file ends too soon{where}. Is it cut short, or not {language}?"
-        else:
-            problem = f"{excerpt(text[position:])} is not {language}{where}. Check brackets and semicolons."
-        raise source.error(text.count("\n", 0, position) + 1, problem) from None
+        position = len(text) if ended else error.pos_in_stream or 0
+        raise source.syntax_error(text, position, language, block) from None

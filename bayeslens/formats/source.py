@@ -77,6 +77,18 @@ class Source:
     def error(self, line: int | None, message: str) -> FormatError:
         return FormatError(f"{self.name}{f', line {line}' if line else ''}: {message}")
 
+    def syntax_error(self, text: str, position: int, language: str, block: re.Pattern[str]) -> FormatError:
+        """``block`` finds the name at the head of a block."""
+        position = min(position, len(text.rstrip()))
+        line_end = text.find("\n", position)
+        node = ["", *block.findall(text[: line_end if line_end >= 0 else None])][-1]
+        where = f" in or after the block of {node!r}" if node else ""
+        if re.compile(r"[;}]").search(text, position):
+            problem = f"{excerpt(text[position:])} is not {language}{where}. Check brackets and semicolons."
+        else:
+            problem = f"the file ends too soon{where}. Is it cut short, or not {language}?"
+        return self.error(text.count("\n", 0, position) + 1, problem)
+
     def require_memory(self, size: float, line: int | None, job: str) -> None:
         try:
             limits.require_memory(size, job)

@@ -3,5 +3,5 @@
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__, ["approximate", "fitting", "gauss_networks", "laws", "surgery"]
+    __name__, ["approximate", "chunks", "exact_networks", "fitting", "gauss_networks", "laws", "surgery"]
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bayeslens import inversion
 from bayeslens.errors import TooLarge
 from bayeslens.functors import finstoch
-from bayeslens.inversion import exact_networks, reversal
+from bayeslens.inversion import reversal
 from bayeslens.inversion.evidence import Evidence
 from bayeslens.inversion.reversal import Reversal, Solution
 from bayeslens.inversion.tiers import NETWORKS
@@ -29,7 +29,7 @@ def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None, alone
     if engine := compiled_for(model, evidence, targets):
         return engine.solve(model, evidence, targets, alone)
     if isinstance(model.functor, finstoch.Functor):
-        engine = exact_networks if model.functor.is_exact else None
+        engine = inversion.exact_networks if model.functor.is_exact else None
     else:
         engine = inversion.gauss_networks if model.category.name == "Gauss" else None
     return (engine and engine.solve(model, evidence, targets)) or reversal.solve(model, evidence, targets)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayeslens import diagrams, inversion, seam
 from bayeslens.diagrams.convert import as_wiring
@@ -25,6 +24,9 @@ from bayeslens.inversion.posterior import JeffreyPosterior, Posterior
 from bayeslens.inversion.reversal import Reversal
 from bayeslens.inversion.rows import RowPosteriors, given_rows
 from bayeslens.seam import Drawable
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 class Model(Drawable):

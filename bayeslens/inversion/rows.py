@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +16,6 @@ from bayeslens.diagrams.wiring import fresh
 from bayeslens.errors import UnknownVariable, listing
 from bayeslens.functors import finstoch
 from bayeslens.inversion import engines
-from bayeslens.inversion.chunks import in_chunks
 from bayeslens.inversion.compiled.flat import network_of
 from bayeslens.inversion.compiled.program import MARGINALS
 from bayeslens.inversion.evidence import Evidence
@@ -26,6 +24,8 @@ from bayeslens.inversion.tiers import BATCHES, NETWORKS
 from bayeslens.limits import require_memory
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from bayeslens.inversion.model import Model
 
 _SECONDS_PER_BOX = 5e-4  # for one row on the generic driver
@@ -177,10 +177,12 @@ def result_chunks(
             job = partial(_by_pattern, *job.args)
             is_whole = all(map(observations.is_complete, observations.columns))
             seconds = _SECONDS_PER_ENTRY * entries * (1 if is_whole else 100)
-        yield from in_chunks(job, np.arange(rows), seconds, entries, executor, progress)
+        yield from inversion.chunks.in_chunks(job, np.arange(rows), seconds, entries, executor, progress)
         return
     batch, cells = plan_rows(model, observations, targets, MARGINALS)
-    for chunk, (table, _) in in_chunks(batch.solve, cells, batch.seconds, entries, executor, progress):
+    for chunk, (table, _) in inversion.chunks.in_chunks(
+        batch.solve, cells, batch.seconds, entries, executor, progress
+    ):
         yield chunk, table
 
 

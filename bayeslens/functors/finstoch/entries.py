@@ -9,13 +9,12 @@ from numbers import Rational
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
 from bayeslens.diagrams.signature import show_type
 from bayeslens.errors import InvalidKernel
 from bayeslens.functors.finstoch import tables
 from bayeslens.functors.finstoch.outcomes import element, elements, position_of, shape_of, size_of
-from bayeslens.functors.finstoch.tables import Table
+from bayeslens.functors.finstoch.tables import Table, mpq
 from bayeslens.functors.protocols import Space
 
 ROUNDING = 1e-3

@@ -10,11 +10,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
 Table = Any
 
@@ -26,6 +26,16 @@ _NO_EXPONENT = -(2**60)
 _LN2 = math.log(2)
 _BLOCK = 2**18
 _FLOAT = np.dtype(float)
+
+
+@cache
+def _gmp() -> Any:
+    return import_module("gmpy2")
+
+
+def mpq(*numbers: Any) -> Any:
+    """GMP's rational. It is loaded on first use, since that would be a tenth of a small query in floats."""
+    return _gmp().mpq(*numbers)
 
 
 class Wide:
