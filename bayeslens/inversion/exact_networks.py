@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
 
 _MOST_OPERANDS, _MOST_CACHED_BOXES = 3, 25_000
+_FEW = 12
+"""With so few variables, a sweep for each is quicker than the generic driver for all."""
 
 
 class _Sweep(NamedTuple):
@@ -34,8 +36,16 @@ class _Sweep(NamedTuple):
 
 def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> Solution | None:
     """As :func:`reversal.solve`, or None for the generic driver to answer."""
-    if targets is None or len(targets) > 1 or evidence.soft or not model.wiring.nodes:
+    targets = [v for v in model.variables if v not in evidence.values] if targets is None else targets
+    if evidence.soft or not model.wiring.nodes or (len(targets) > 1 and len(model.variables) > _FEW):
         return None
+    if len(targets) <= 1:
+        return _solve(model, evidence, targets)
+    each = [_solve(model, evidence, (variable,)) for variable in targets]
+    return Solution(each[0].log_evidence, {v: state for one in each for v, state in one.marginals.items()})
+
+
+def _solve(model: Model, evidence: Evidence, targets: Sequence[str]) -> Solution:
     sweeps, values = model.cache.setdefault("exact", {}), evidence.values
     if (sweep := sweeps.get(key := (*values, None, *targets))) is None:
         if len(sweeps) * len(model.variables) > _MOST_CACHED_BOXES:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayeslens.errors import InvalidKernel, TypeMismatch, Unsupported
 from bayeslens.functors import gauss
@@ -36,16 +37,30 @@ class SigmaPoints(NamedTuple):
 
         The usual covariance is rearranged into a sum of squares, so that a negative weight does no harm.
         """
-        n = root.shape[1]
-        reach, weight = self.alpha * math.sqrt(n + self.kappa), self.beta + self.alpha**2 * self.kappa / n
-        values = function(mean + reach * np.vstack([np.zeros(len(mean)), root.T, -root.T])).T
-        centre, plus, minus = values[:, :1], values[:, 1 : n + 1], values[:, n + 1 :]
-        terms = 1e-2 * (np.abs(plus) + np.abs(minus))  # so that only the last digit counts as cancelled
-        slopes = roots.settled(plus - minus, terms) / (2 * reach)
-        bends = roots.settled(plus + minus - 2 * centre, terms) / (2 * reach)
-        shift = bends.sum(1, keepdims=True) / reach
-        misfit = np.hstack([bends - bends.mean(1, keepdims=True), math.sqrt(weight) * shift])
-        return Affine.of(slopes, (centre + shift)[:, 0], misfit)
+        steps, differences, sizes, spread = _stencils(self, root.shape[1])
+        values = function(mean + steps.dot(root.T))
+        size = values.shape[1]
+        sums, terms = differences @ values, sizes @ np.abs(values)
+        both = roots.settled(sums.mT.reshape(2 * size, -1), terms.mT.reshape(2 * size, -1)).dot(spread)
+        slopes, misfit, shift = both[:size, : len(root.T)], both[size:, len(root.T) : -1], both[size:, -1]
+        return Affine.of(slopes, values[0] + shift, misfit)
+
+
+@lru_cache(64)
+def _stencils(rule: SigmaPoints, n: int) -> tuple[Any, Any, Any, Any]:
+    """The points, as sources; the first and second differences of their values; the terms behind those; and
+    the matrix that takes first differences to slopes, and second ones to the misfit and the mean's shift."""
+    reach, weight = rule.alpha * math.sqrt(n + rule.kappa), rule.beta + rule.alpha**2 * rule.kappa / n
+    eye, ones = np.eye(n), np.ones((n, 1))
+    differences = np.array([np.hstack([0 * ones, eye, -eye]), np.hstack([-2 * ones, eye, eye])])
+    sizes = 1e-2 * np.abs(differences[[0, 0]])  # so that only the last digit counts as cancelled
+    spread = np.hstack([eye, eye - 1 / n, math.sqrt(weight) * ones / reach, ones / reach]) / (2 * reach)
+    return reach * differences[0].T, differences, sizes, spread
+
+
+@lru_cache(64)
+def _lower(size: int) -> Any:
+    return np.tri(size)
 
 
 def triangular(root: Any) -> Any:
@@ -53,12 +68,12 @@ def triangular(root: Any) -> Any:
     size, sources = root.shape
     if sources < size:
         root = np.hstack([root, np.zeros((size, size - sources))])
-    return np.transpose(np.linalg.qr(root.T, mode="r"))
+    return lapack.dgeqrf(root.T)[0][:size].T * _lower(size)
 
 
 def is_plainly_full(triangle: Any) -> bool:
     """Whether no variable is nearly determined by the earlier ones, so that no rank is in question."""
-    return bool((np.abs(triangle.diagonal()) > _PLAINLY_FREE * roots.norms(triangle)).all())
+    return all(abs(row[k]) > _PLAINLY_FREE * math.hypot(*row) for k, row in enumerate(triangle.tolist()))
 
 
 def lower_root(state: gauss.State) -> Any:
@@ -103,15 +118,15 @@ class Nonlinear(Process):
         prior = self.admitted(prior)
         root = lower_root(prior)
         form = self.rule(self.means, prior.form.offset, root)
-        outputs = form._replace(root=np.hstack([form.root, self.noise.form.root]))
-        return prior.form._replace(matrix=root, root=root[:, :0]), outputs
+        noise = np.concatenate([form.root, self.noise.form.root], 1)
+        inputs = Affine(root, prior.form.offset, root[:, :0], prior.form.drift)
+        return inputs, Affine(form.matrix, form.offset, noise, form.drift)
 
     def push(self, state: Any) -> gauss.State:
         _, outputs = self.linearised(state)
-        root = np.hstack([outputs.matrix, outputs.root])
-        triangle = triangular(root)
-        form = outputs._replace(matrix=root[:, :0], root=triangle if is_plainly_full(triangle) else root)
-        return make((), self.cod, form)
+        root = np.concatenate([outputs.matrix, outputs.root], 1)
+        root = triangle if is_plainly_full(triangle := triangular(root)) else root
+        return make((), self.cod, Affine(root[:, :0], outputs.offset, root, outputs.drift))
 
     def whitened(self, deviations: Any) -> Any:
         """Rows of deviations from the mean, in standard deviations of the noise."""

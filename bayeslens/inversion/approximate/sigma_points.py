@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayeslens.errors import InvalidKernel
 from bayeslens.functors.gauss.affine import Affine
@@ -59,15 +60,14 @@ def _update(fitted: Nonlinear, prior: Any, observation: Any) -> tuple[Any, float
     """The same at one observation, by one QR factorisation of the joint root if its rank is plainly full."""
     inputs, outputs = fitted.linearised(prior)
     seen = len(outputs.offset)
-    silent = np.zeros((len(inputs.offset), outputs.root.shape[1]))
-    joint = triangular(
-        np.vstack([np.hstack([outputs.matrix, outputs.root]), np.hstack([inputs.matrix, silent])])
-    )
+    root = np.zeros((seen + (size := len(inputs.offset)), size + outputs.root.shape[1]))
+    root[:seen, :size], root[:seen, size:], root[seen:, :size] = outputs.matrix, outputs.root, inputs.matrix
+    joint = triangular(root)
     if not is_plainly_full(joint):
         inverse = _inverse(fitted, prior)
         return inverse(observation), log_evidence(inverse.source, observation)
     miss = fitted.category.point(fitted.cod, observation).form.offset - outputs.offset
-    sources = np.linalg.solve(joint[:seen, :seen], miss)
-    posterior = Affine.of(silent[:, :0], inputs.offset + joint[seen:, :seen] @ sources, joint[seen:, seen:])
-    volume = np.log(np.abs(joint.diagonal()[:seen])).sum()
+    sources = lapack.dtrtrs(joint[:seen, :seen], miss, lower=1)[0]
+    posterior = Affine.of(inputs.root, inputs.offset + joint[seen:, :seen].dot(sources), joint[seen:, seen:])
+    volume = sum([math.log(abs(pivot)) for pivot in joint.diagonal()[:seen].tolist()])
     return make((), fitted.dom, posterior), float(-(sources @ sources + seen * LOG_TWO_PI) / 2 - volume)

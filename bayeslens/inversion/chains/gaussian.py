@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +21,8 @@ from bayeslens.limits import require_memory
 
 if TYPE_CHECKING:
     from bayeslens.inversion.chains.chain import Chain
+
+_SECONDS_A_STEP = 3e-4
 
 
 class Gaussian(Typed):
@@ -44,12 +45,12 @@ class Gaussian(Typed):
 
     def encode(self, chain: Chain, series: Series) -> Series:
         rows = float_rows(series, chain.observed, "the observation")
-        if (infinite := np.isinf(rows)).any():
+        if np.count_nonzero(infinite := np.isinf(rows)):
             where = series.where(int(infinite.any(1).argmax()))
             raise InvalidEvidence(
                 f"At {where}, the observation is infinite. Write NaN for what was not seen."
             )
-        return replace(series, values=rows)
+        return Series(rows, series.labels, series.number, series.first)
 
     def sighting(self, chain: Chain, series: Series, t: int) -> Sighting | None:
         """A vector that is partly seen comes from the emission with its other coordinates discarded."""
@@ -60,6 +61,15 @@ class Gaussian(Typed):
         return Sighting(
             emission if seen.all() else emission >> gauss.kernel(np.eye(len(row))[seen], 0), row[seen]
         )
+
+    def step(self, chain: Chain, series: Series, state: Any) -> tuple[Any, float]:
+        found = None
+        if series.first and chain.longest == np.inf and (compiled := kalman.TIER.after(_SECONDS_A_STEP)):
+            stepper = chain.cache.pop("stepper", None)  # so that no other thread has it meanwhile
+            stepper = stepper or compiled.Stepper(chain.start, chain.transitions.at(0), chain.emission(0))
+            if stepper.declines or (found := stepper(state, series.values[0])):  # a failure may spoil it
+                chain.cache["stepper"] = stepper
+        return found or super().step(chain, series, state)
 
     def paths(self, chain: Chain, sequences: Sequence[Series]) -> list[Path]:
         return [KalmanPath(chain, series) for series in sequences]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numba import typeof
 
 from bayeslens.functors.gauss import Kernel, State
 from bayeslens.functors.gauss.affine import Affine
@@ -14,20 +16,6 @@ from bayeslens.inversion.chains import kalman_filter, kalman_smoother
 from bayeslens.inversion.chains.kalman import Impossible, Series, Sweep, overflow
 from bayeslens.inversion.chains.kalman_lanes import WIDTH, Arena, Block, padded
 from bayeslens.inversion.chains.kalman_reduction import Tableau
-
-
-class _Filtered(NamedTuple):
-    """``arrays`` are those of a :class:`kalman_filter.Record`."""
-
-    arrays: list[Floats]
-    fresh: Any
-    exact: bool
-    log_evidence: float
-    last: State
-
-    @property
-    def record(self) -> kalman_filter.Record:
-        return kalman_filter.Record(*map(Block.of, self.arrays))
 
 
 def sweep(series: Series, smooth: bool) -> Sweep | None:
@@ -52,52 +40,88 @@ def sample(series: Series, count: int, rng: Any) -> Floats | None:
     return paths
 
 
-def _filter(series: Series, keep: bool, guarded: bool = False) -> _Filtered | None:
+class _Pass:
+    """The memory of one forward pass. ``arguments`` hold its addresses, so it is never copied."""
+
+    def __init__(self, series: Series, keep: bool, guarded: bool) -> None:
+        (steps, m), n = series.observations.shape, sum(series.start.cod)
+        x, u, arena = padded(m), padded(m) + padded(n), Arena()
+        transitions, moves = _packed(series.transitions, n, n)
+        emissions, emits = _packed(series.emissions, m, n)
+        self._held = arena, transitions, emissions, series.observations
+        self.exact = guarded or _may_be_exact(series.emissions, emissions[:, n + 1 :], emits)
+        model = kalman_filter.Model(*map(Block.of, self._held[1:]), steps, n, m, x, u)  # type: ignore[call-arg]
+        scratch = kalman_filter.Scratch(
+            _tableau(arena, n + max(n, m), 2 * u - x, CANCELLED if self.exact else ROUNDOFF),
+            _tableau(arena, max(n, m), m),
+            _tableau(arena, 2 * n + m, u),
+            arena.block(n, n),
+            arena.block(WIDTH, 2 * u - x),
+            *(arena.block(n, n) for _ in range(3)),  # type: ignore[call-arg]
+            arena.block(2 * n + 1, n),
+            arena.block(n + 1 + m, m),
+        )
+        self.mean = arena.arrays[scratch.vectors][kalman_filter.MEAN, x : x + n]
+        self.errors, self.root = (arena.arrays[block][:n, :n].T for block in (scratch.errors, scratch.root))
+        self.predicted = arena.arrays[scratch.work.root][:n, x : x + n].T
+        kept = steps if keep else 0
+        shapes = (steps, n), (steps, n, n), (kept, n), (kept, n, n), (kept, n, n)
+        self.arrays, self.fresh = [np.empty(shape) for shape in shapes], np.zeros(kept, bool)
+        self.record = kalman_filter.Record(*map(Block.of, self.arrays))
+        mode = (
+            kalman_filter.GUARDED if guarded else kalman_filter.EXACT if self.exact else kalman_filter.NOISY
+        )
+        self.arguments = model, moves, emits, scratch, self.record, self.fresh, mode
+        self.log_evidence, self.last = 0.0, series.start
+
+    def state(self, drift: Floats | None = None) -> State | None:
+        """The filtered state that the pass has reached, or None if it has overflowed."""
+        mean, root = self.mean.copy(), self.root
+        if not (np.vdot(root, root) <= LARGEST**2 * root.size and all(map(math.isfinite, mean.tolist()))):
+            return None
+        root = root.copy() if root.diagonal().all() else root[:, root.any(axis=0)]
+        return State((), self.last.cod, Affine(root[:, :0], mean, root, mean if drift is None else drift))
+
+
+def _filter(series: Series, keep: bool, guarded: bool = False) -> _Pass | None:
     """Rounding is tracked only in a second run, if the first meets a redundant observation."""
-    start, (steps, m), n = series.start, series.observations.shape, sum(series.start.cod)
-    x, u = padded(m), padded(m) + padded(n)
-    transitions, moves = _packed(series.transitions, n, n)
-    emissions, emits = _packed(series.emissions, m, n)
-    exact = guarded or _may_be_exact(series.emissions, emissions[:, n + 1 :], emits)
-    values = Block.of(series.observations)
-    model = kalman_filter.Model(Block.of(transitions), Block.of(emissions), values, steps, n, m, x, u)
-
-    arena = Arena()
-    scratch = kalman_filter.Scratch(
-        _tableau(arena, n + max(n, m), 2 * u - x, CANCELLED if exact else ROUNDOFF),
-        _tableau(arena, max(n, m), m),
-        _tableau(arena, 2 * n + m, u),
-        arena.block(n, n),
-        arena.block(WIDTH, 2 * u - x),
-        *(arena.block(n, n) for _ in range(3)),  # type: ignore[call-arg]
-        arena.block(2 * n + 1, n),
-        arena.block(n + 1 + m, m),
-    )
-    mean, errors = arena.arrays[scratch.vectors][kalman_filter.MEAN, x : x + n], arena.arrays[scratch.errors]
-    mean[:], errors[:n, :n] = start.form.offset, np.diag(start.form.drift)
-    root = _narrow_root(start)
-    arena.arrays[scratch.work.root][: root.shape[1], x : x + n] = root.T
-
-    kept = steps if keep else 0
-    arrays = [np.empty(shape) for shape in ((steps, n), (steps, n, n), (kept, n), (kept, n, n), (kept, n, n))]
-    filtered = _Filtered(arrays, np.zeros(kept, bool), exact, 0.0, start)
-    mode = kalman_filter.GUARDED if guarded else kalman_filter.EXACT if exact else kalman_filter.NOISY
-    status, step, log_evidence = kalman_filter.forward(
-        model, moves, emits, scratch, filtered.record, filtered.fresh, mode
-    )
-    root = arena.arrays[scratch.root][:n, :n].T
+    run, start, root = _Pass(series, keep, guarded), series.start.form, _narrow_root(series.start)
+    run.mean[:], run.errors[:], run.predicted[:, : root.shape[1]] = start.offset, np.diag(start.drift), root
+    status, step, run.log_evidence = kalman_filter.forward(*run.arguments, 0)
     if status == kalman_filter.IMPOSSIBLE:
         raise Impossible(step)
-    if log_evidence == -np.inf or not (np.abs(root) <= LARGEST).all() or not np.isfinite(mean).all():
+    last = run.state(np.hypot.reduce(run.errors, axis=1) if guarded else None)
+    if last is None or run.log_evidence == -np.inf:
         raise overflow()
     if status == kalman_filter.UNDECIDED:
         return None
     if status == kalman_filter.REDUNDANT:
-        del arrays, filtered
+        del run
         return _filter(series, keep, True)
-    drift = np.hypot.reduce(errors[:, :n]) if guarded else mean.copy()
-    last = Affine(np.empty((n, 0)), mean.copy(), root[:, root.any(axis=0)], drift)
-    return filtered._replace(log_evidence=log_evidence, last=State((), start.cod, last))
+    run.last = last
+    return run
+
+
+class Stepper:
+    """The forward pass one step at a time, in memory that is laid out once. It serves one thread."""
+
+    def __init__(self, start: State, transition: Kernel, emission: Kernel) -> None:
+        self._values = np.zeros((2, sum(emission.cod)))
+        self._run = _Pass(Series(start, [transition], [emission], self._values), False, False)
+        self.declines = self._run.exact
+        """Whether an observation may have no noise, so that rounding must be tracked from step to step."""
+        types = tuple(map(typeof, (*self._run.arguments, 1)))  # which takes several times as long as a step
+        self._forward = kalman_filter.forward.compile(types)
+
+    def __call__(self, state: State, values: Floats) -> tuple[State, float] | None:
+        """The next filtered state and its log evidence, or None for the generic driver to answer."""
+        run, root = self._run, _narrow_root(state)
+        if root.shape != run.root.shape:
+            run.root[:] = 0.0
+        run.mean[:], run.root[:, : root.shape[1]], self._values[1] = state.form.offset, root, values
+        status, _, log_evidence = self._forward(*run.arguments, 1)
+        after = run.state() if status == kalman_filter.DONE and math.isfinite(log_evidence) else None
+        return None if after is None else (after, log_evidence)
 
 
 def _narrow_root(kernel: Kernel) -> Floats:

@@ -286,19 +286,19 @@ def _move_root(
 
 @compiled(**lean())
 def forward(
-    model: Model, moves: Any, emits: Any, scratch: Scratch, record: Record, fresh: Any, mode: int
+    model: Model, moves: Any, emits: Any, scratch: Scratch, record: Record, fresh: Any, mode: int, first: int
 ) -> tuple[int, int, float]:
     """The status, the step that it is about, and the log evidence.
 
     ``moves`` and ``emits`` number the kernel of each step, or of all. If ``fresh`` is empty, ``record.roots``
     gets covariances and no inverse is kept. Otherwise it marks the steps whose matrices are recorded: any
-    other step has those of the one before.
+    other step has those of the one before. Past step 0, ``first`` needs the scratch to hold the state before.
     """
     n, m, x, vectors, keep = model.n, model.m, model.x, scratch.vectors, len(fresh) > 0
     moved = emitted = was_seen = -ONE
     noises = rank = zero = ONE - 1
     watch, constant, log_evidence = Watch(zero, zero, zero), 0.0, 0.0
-    for t in range(model.steps):
+    for t in range(first, model.steps):
         seen, differs = _look(corner(model.observations, t, 0), vectors, m)
         move_now, emit_now = moves[min(t, len(moves)) - 1] if t else -1, emits[min(t, len(emits) - 1)]
         differs |= seen > 0 and emit_now != emitted

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayeslens.errors import Unsupported
 from bayeslens.functors.protocols import Space
-from bayeslens.inversion.chains.driver import Sighting
+from bayeslens.inversion.chains.driver import Sighting, forward
 from bayeslens.inversion.chains.marginals import Marginals
 from bayeslens.inversion.chains.paths import Path
 from bayeslens.inversion.chains.series import Series, is_gap
@@ -32,6 +32,10 @@ class Kind:
         return (
             None if is_gap(series.values[t]) else Sighting(chain.emission(series.first + t), series.values[t])
         )
+
+    def step(self, chain: Chain, series: Series, state: Any) -> tuple[Any, float]:
+        """The filtered state after a series of one step, and its log evidence."""
+        return next(forward(chain, series, state))
 
     def paths(self, chain: Chain, sequences: Sequence[Series]) -> list[Path]:
         return [Path(chain, series) for series in sequences]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Filter:
-    """The generic driver's forward pass. An observation that is refused leaves the filter as it was."""
+    """The forward pass. An observation that is refused leaves the filter as it was."""
 
     def __init__(self, chain: Chain) -> None:
         self.chain, self.steps = chain, 0
@@ -53,7 +53,7 @@ class Filter:
         return self.chain.encode(data, in_logs, first=self.steps)
 
     def _take(self, series: Series) -> None:
-        ((self._state, log_evidence),) = driver.forward(self.chain, series, self._state)
+        self._state, log_evidence = self.chain.kind.step(self.chain, series, self._state)
         self._log_evidence += log_evidence
         if self.steps >= MOST_EXACT_STEPS and self.chain.is_exact:
             self.chain = self.chain.to_floats()

@@ -83,7 +83,7 @@ class Series:
 
 def unchecked(data: Any, number: int | None = None, first: int = 0) -> Series:
     """The values of a list, an array or a table, with its index. Masked entries become gaps."""
-    if type(data) is np.ndarray and data.ndim and len(data):
+    if (type(data) is list or (type(data) is np.ndarray and data.ndim)) and len(data):
         return Series(data, None, number, first)
     labels = data.index if hasattr(data, "iloc") else None
     if hasattr(data, "to_numpy"):
@@ -125,7 +125,7 @@ def is_gap(value: Any) -> bool:
 def float_rows(series: Series, width: int, what: str, copy: bool | None = True) -> Any:
     """An array with ``width`` floats for each step, and NaN for what is missing. ``copy`` is NumPy's."""
     values, shapes = series.values, [(width,), ()][: 1 + (width == 1)]
-    if getattr(values, "dtype", np.dtype(float)).kind in "mM":
+    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
         raise InvalidEvidence(
             f"These are dates or durations, but {what} must be numbers. Pick another column."
         )

@@ -1,3 +1,4 @@
+import copy
 import json
 import tracemalloc
 
@@ -127,6 +128,23 @@ def test_slow_growth_and_cycles_are_not_taken_for_convergence(compiled):
     swap = gauss.kernel([[0, 1], [1, 0]], 0)
     cycle = kalman.sweep(gauss.state([0, 0], [1, 4]), swap, gauss.kernel([1, 0], 1), nothing[:500])
     assert cycle.smoothed_cov[:, 0, 0] == pytest.approx([1, 4] * 250)
+
+
+@pytest.mark.parametrize("options", [{}, {"singular": 0.7}, {"vague": 10**6}])
+def test_the_compiled_online_filter_agrees_with_450_digits(compiled, options):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        n, m = rng.integers(1, 7, 2)
+        model = StateSpace.random(rng, n, m, 8, spread=8, gaps=0.1, holes=0.2, **options)
+        (start, move, emit, values), (log_evidence, means, covs, *_) = model.arguments(), model.moments()
+        online = bl.hidden_markov(start, move, emit).online()
+        states = [online.update(row) for row in values[:4]]
+        online = copy.deepcopy(online)
+        states += [online.update(row) for row in values[4:]]
+        assert online.log_evidence == pytest.approx(log_evidence, abs=1e-8)
+        assert (
+            error(np.array([s.mean for s in states]), np.array([s.cov for s in states]), means, covs) < 1e-8
+        )
 
 
 def test_filtering_alone_and_one_step_at_a_time_give_the_same_states(tier):
