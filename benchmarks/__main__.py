@@ -24,6 +24,7 @@ SUITES = [
     "rewriting",
     "drawing",
     "startup",
+    "scaling",
 ]
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 MARK = "<!-- The rest of this page is written by `python -m benchmarks --write`. -->"

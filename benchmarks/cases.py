@@ -26,6 +26,7 @@ def networks(quick: bool, rng: np.random.Generator) -> Iterator[tuple[str, bl.Mo
         ("chain 2000", nx.path_graph(2000, nx.DiGraph), 4),
         ("star 1000", nx.DiGraph((0, leaf) for leaf in range(1, 1001)), 3),
         ("grid 3×8, 24 outcomes", nx.DiGraph(list(nx.grid_2d_graph(3, 8).edges)), 24),
+        ("chain 30, 200 outcomes", nx.path_graph(30, nx.DiGraph), 200),
         ("random 300", sparse, 3),
     ):
         yield name + GENERATED, random_tables(graph, outcomes, rng)

@@ -1,4 +1,4 @@
-"""Side-by-side timing. Each suite is a module with ``rows(quick: bool) -> Iterator[Row]``."""
+"""Side-by-side timing. Each suite is a module with ``rows(quick: bool)``, which yields Row or Growth."""
 
 from __future__ import annotations
 
@@ -24,6 +24,17 @@ class Row(NamedTuple):
     @property
     def ratio(self) -> float | None:
         return None if self.theirs is None else self.theirs / self.ours
+
+
+class Growth(NamedTuple):
+    """One job at its usual size and at ten times that. ``must`` is the growth that the work itself has."""
+
+    job: str
+    sizes: str
+    seconds: tuple[float, float]
+    peaks: tuple[int, int]
+    must: tuple[float, float]
+    """In time and in memory."""
 
 
 def reference() -> Path:

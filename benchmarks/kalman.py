@@ -87,6 +87,31 @@ def dynamax(case: Case) -> Callable[[], Any]:
     return smooth
 
 
+def _online(dimension: int, steps: int) -> Row:
+    from filterpy.kalman import KalmanFilter
+
+    case = random_case(dimension, steps, 0.0)
+    start = gauss.state(np.zeros(dimension), 1)
+    chain = bl.hidden_markov(start, gauss.kernel(case.F, case.Q), gauss.kernel(case.H, case.R))
+
+    def mine() -> Any:
+        online = chain.online()
+        return [online.update(y).mean for y in case.y]
+
+    def theirs() -> Any:
+        peer, means = KalmanFilter(dimension, dimension), []
+        peer.F, peer.Q, peer.H, peer.R = case[:4]
+        for t, y in enumerate(case.y):
+            if t:
+                peer.predict()
+            peer.update(y)
+            means.append(peer.x[:, 0])
+        return means
+
+    name = f"dimension {dimension}, {steps} steps"
+    return compare("online Kalman filter", name, mine, {"filterpy": theirs}, check, 2)
+
+
 def check(answer: Any, theirs: Any) -> None:
     """The tolerance is the peers': dynamax adds 1e-9 to covariances, and statsmodels stops them early."""
     for mine, other in zip(answer, theirs):
@@ -102,3 +127,5 @@ def rows(quick: bool) -> Iterator[Row]:
             peers = {"statsmodels": statsmodels(case), "dynamax": dynamax(case)}
             name = f"dimension {dimension}, {len(case.y)} steps"
             yield compare(job, name, ours(case), peers, check, 2 if gaps else 10)
+    for dimension in (2,) if quick else (2, 16):
+        yield _online(dimension, 1000)

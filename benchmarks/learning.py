@@ -22,6 +22,8 @@ from benchmarks.harness import Row, measure, reference
 from benchmarks.isolated import isolated
 
 NETWORKS = ("asia", "child", "alarm", "hepar2", "andes", "pigs")
+SMALL = ("cancer", "survey", "sachs")
+"""On larger networks pyAgrum's most probable explanation mostly fails, and pgmpy's runs out of memory."""
 SAMPLES = 20_000
 _PATIENCE = 15.0
 
@@ -30,10 +32,10 @@ def rows(quick: bool) -> Iterator[Row]:
     logging.getLogger("pgmpy").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", category=FutureWarning)
     bl.compile_now()
-    for name in NETWORKS[:1] if quick else NETWORKS:
+    for name in NETWORKS[:1] if quick else SMALL + NETWORKS:
         model = bl.read(reference() / "networks" / f"{name}.bif.gz")
         peers = to_pyagrum(model), to_pgmpy(model)
-        for job in (_explanation, _sampling, _fitting):
+        for job in (_explanation, _sampling, _fitting) if name in NETWORKS else (_explanation,):
             yield job(name, model, *peers)
 
 

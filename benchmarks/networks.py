@@ -2,7 +2,7 @@
 
 Each side answers the same list of queries, and the time is the mean for one. Our cache of plans is
 emptied before every query, so planning is always included (a tiny network has one plan for all evidence).
- pyAgrum's tables are filled from our floats.
+Both sides end with an array for each marginal. pyAgrum's tables are filled from our floats.
 """
 
 from __future__ import annotations
@@ -24,8 +24,10 @@ from benchmarks import cases
 from benchmarks.harness import Row
 from benchmarks.isolated import isolated
 
-Query = tuple[dict[str, str], list[str]]
+Query = tuple[dict[str, Any], list[Any]]
+"""Evidence, in which a list is a likelihood; and targets, of which a tuple is a joint state."""
 ROWS = 10_000
+_ALSO_ASKED = ("asia", "alarm", "hepar2", "andes", "pigs")
 _PATIENCE = 25.0
 """The seconds that pyAgrum gets for one query."""
 
@@ -53,17 +55,39 @@ def rows(quick: bool) -> Iterator[Row]:
         ):
             seconds, answers = _ours(model, queries)
             yield Row(job, name, seconds, *_theirs(peer, queries, answers), target)
+        if name in _ALSO_ASKED:
+            yield from _other_queries(name, model, peer, fifths, rng)
         yield _table(name, model, peer, list(fifths[0]), 4 * count, rng)
 
 
+def _other_queries(name: str, model: bl.Model, peer: Any, fifths: Sequence[Any], rng: Any) -> Iterator[Row]:
+    """Likelihoods in place of half of the observations; and the joint state of two variables."""
+    softened, pairs = [], []
+    for evidence in fifths:
+        hidden = [variable for variable in model.variables if variable not in evidence]
+        soft = {v: rng.uniform(0.1, 1, len(model.space(v))).tolist() for v in list(evidence)[::2]}
+        softened.append((evidence | soft, hidden + list(soft)))
+        pairs.append((evidence, [tuple(rng.choice(hidden, 2, replace=False).tolist())]))
+    for job, queries in (("all marginals, given likelihoods", softened), ("joint state of two", pairs)):
+        seconds, answers = _ours(model, queries)
+        yield Row(job, name, seconds, *_theirs(peer, queries, answers), 2)
+
+
 def _ours(model: bl.Model, queries: Sequence[Query]) -> tuple[float, list[Any]]:
-    model.given(queries[0][0])[queries[0][1][0]]
+    queries = [
+        ({v: bl.likelihood(x) if type(x) is list else x for v, x in evidence.items()}, targets)
+        for evidence, targets in queries
+    ]
+    model.given(queries[0][0]).log_evidence  # noqa: B018  (which lays the model out)
     plans, times = model.cache["flat"].programs, []
     while len(times) < 2 or (sum(times) < 0.1 and len(times) < 30):
         answers, start = [], time.perf_counter()
         for evidence, targets in queries:
             plans.clear()
             posterior = model.given(evidence)
+            if type(targets[0]) is tuple:
+                answers.append([posterior.joint(*targets[0]).probabilities.ravel()])
+                continue
             marginals = posterior.marginals() if len(targets) > 1 else posterior
             answers.append([marginals[variable].probabilities for variable in targets])
         times.append(time.perf_counter() - start)
@@ -122,14 +146,21 @@ def _run(
         for evidence, targets in queries:
             start = time.perf_counter()
             engine = engine if reuse else make(network)
-            if len(targets) == 1:
+            if is_joint := type(targets[0]) is tuple:
+                engine.eraseAllTargets()
+                engine.addJointTarget(set(targets[0]))
+            elif len(targets) == 1:
                 engine.setTargets(set(targets))
             if reuse and engine.nbrEvidence() == len(evidence) and all(map(engine.hasEvidence, evidence)):
                 engine.updateEvidence(evidence)
             else:
                 engine.setEvidence(evidence)
             engine.makeInference()
-            posteriors = [engine.posterior(variable).toarray() for variable in targets]
+            if is_joint:
+                joint = engine.jointPosterior(set(targets[0])).reorganize(list(targets[0][::-1]))
+                posteriors = [joint.toarray().ravel()]
+            else:
+                posteriors = [engine.posterior(variable).toarray() for variable in targets]
             elapsed += time.perf_counter() - start
             answers.append(np.concatenate(posteriors))
         times.append(elapsed)

@@ -12,8 +12,10 @@ from importlib import import_module, metadata
 
 from bayeslens.inversion.chunks import CORES
 from benchmarks.cases import GENERATED
-from benchmarks.harness import Row
+from benchmarks.harness import Growth, Row
 
+_SLACK = 1.6
+"""Growth is marked if it is this much more than it must be. Leaving a cache accounts for less."""
 _VERSIONS = [
     "numpy",
     "numba",
@@ -26,14 +28,17 @@ _VERSIONS = [
     "qutip",
     "qiskit-aer",
     "efprob",
+    "filterpy",
     "discopy",
 ]
 
 
-def run(suite: str, quick: bool) -> list[Row]:
+def run(suite: str, quick: bool) -> list[Row | Growth]:
     found = []
     for row in import_module(f"benchmarks.{suite}").rows(quick):
-        print(row.job, _line(row), file=sys.stderr, flush=True)
+        print(
+            _grown(row) if isinstance(row, Growth) else f"{row.job} {_line(row)}", file=sys.stderr, flush=True
+        )
         found.append(row)
     return found
 
@@ -58,7 +63,28 @@ def _line(row: Row) -> str:
     )
 
 
-def page(rows: list[Row]) -> Iterator[str]:
+def _grown(row: Growth) -> str:
+    cells = []
+    for (usual, large), must, show in zip((row.seconds, row.peaks), row.must, (_time, _bytes)):
+        over = " **over**" * (large > _SLACK * must * usual)
+        cells += [f"{show(usual)} → {show(large)}", _times(large / usual) + over, f"{must:,g}×"]
+    return f"| {' | '.join([row.job, row.sizes, *cells])} |"
+
+
+def _bytes(size: float) -> str:
+    return f"{float(f'{size / 1e6:.2g}'):g} MB"
+
+
+def page(results: list[Row | Growth]) -> Iterator[str]:
+    if rows := [row for row in results if isinstance(row, Row)]:
+        yield from _comparisons(rows)
+    if growths := [row for row in results if isinstance(row, Growth)]:
+        yield "\n## At ten times the size\n"
+        yield "| Job | Size | Time | Grew | Must | Peak memory | Grew | Must |\n|---|---|" + "--:|" * 6
+        yield from map(_grown, growths)
+
+
+def _comparisons(rows: list[Row]) -> Iterator[str]:
     jobs, groups = defaultdict(list), defaultdict(list)
     for row in rows:
         jobs[row.job].append(row)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import gzip
 import json
 import os
@@ -34,11 +35,13 @@ _FIRST_USES = {
     " *[bl.finstoch.kernel([[0.9, 0.1], [0.2, 0.8]])] * 2).given([0] * 10**4).smoothed",
     "Kalman smoothing": "bl.hidden_markov(bl.gauss.state(0, 1), *[bl.gauss.kernel(1, 1)] * 2)"
     ".given(np.ones(10**4)).smoothed",
+    "long Gaussian networks": "bl.hidden_markov(bl.gauss.state(0, 1), *[bl.gauss.kernel(1, 1)] * 2)"
+    ".trace(2000).given(O9=0.0).marginals()",
 }
 
 
 def _first_use(job: str) -> float:
-    """The seconds that a large job takes in a process that finds no compiled code."""
+    """The seconds that a job takes in a process that finds no compiled code."""
     with tempfile.TemporaryDirectory() as cache:
         program, start = f"import bayeslens as bl, numpy as np; {job}", time.perf_counter()
         subprocess.run(
@@ -59,6 +62,7 @@ def _check(ours: str, theirs: str) -> None:
 
 
 def rows(quick: bool) -> Iterator[Row]:
+    compileall.compile_dir(Path(bl.__file__).parent, quiet=2)  # as pip does
     ours, peer = (
         partial(_python, "-c", "import bayeslens; bayeslens.Model"),
         partial(_python, "-c", "import pyagrum"),
@@ -75,6 +79,8 @@ def rows(quick: bool) -> Iterator[Row]:
                 partial(_python, "-c", _PEER, *words),
             )
             yield compare("query command, from a cold start", name, ours, {"pyAgrum script": peer}, _check, 2)
+    example = "bl.examples.asia().given(xray='yes', dysp='yes')['lung']"
+    yield Row("first answer on a fresh install", "asia", _first_use(example), "a budget of 3 s", 3.0, 1)
     for feature, job in () if quick else _FIRST_USES.items():
         yield Row(
             "first large job, compilation included", feature, _first_use(job), "a budget of 10 s", 10.0, 1

@@ -13,7 +13,7 @@ from typing import Any
 from bayeslens.errors import listing
 from bayeslens.files import FilePath
 from bayeslens.formats.source import Source
-from bayeslens.inversion.observations import Sheet, spelling, variable_for
+from bayeslens.inversion.observations import Sheet, speller, spelling
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 20
@@ -65,7 +65,7 @@ def read(path: FilePath, variables: Sequence[str], encoding: str | None = None) 
 
 
 def _header(source: Source, lines: list[str], variables: Sequence[str]) -> tuple[int, str]:
-    known = set(map(spelling, variables))
+    known, variable_for = set(map(spelling, variables)), speller(variables)
     best, found = (0, 0), (0, ",")
     for top, line in enumerate(islice(lines, MOST_TITLE_LINES)):
         for separator in SEPARATORS:
@@ -74,9 +74,7 @@ def _header(source: Source, lines: list[str], variables: Sequence[str]) -> tuple
             except csv.Error as error:
                 raise source.error(top + 1, f"{error}. Save the table as CSV.") from None
             named = known.intersection(map(spelling, cells))
-            count = len(named) or int(
-                len(cells) < 100 and any(variable_for(cell, variables) for cell in cells)
-            )
+            count = len(named) or int(len(cells) < 100 and any(map(variable_for, cells)))
             if (count, len(cells)) > best and (count > best[0] or top == found[0]) and count:
                 best, found = (count, len(cells)), (top, separator)
     if not best[0]:

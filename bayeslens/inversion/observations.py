@@ -6,10 +6,11 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from difflib import get_close_matches
+from functools import cache
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -104,13 +105,18 @@ def _wording(name: Any) -> str:
     return re.sub(r"[\s_]+", "", spelling(name))
 
 
-def variable_for(header: Any, variables: Collection[str]) -> str | None:
-    """The one variable that a header spells, if there is one."""
-    for form in (str, lambda name: str(name).strip(), spelling, _wording):
-        found = [variable for variable in variables if form(variable) == form(header)]
-        if found:
-            return found[0] if len(found) == 1 else None
-    return None
+def speller(variables: Collection[str]) -> Callable[[Any], str | None]:
+    """From a header to the one variable that it spells, if there is one."""
+
+    @cache
+    def by_form(form: Callable[[Any], str]) -> dict[str, str | None]:
+        index: dict[str, str | None] = {}
+        for variable in variables:
+            index[form(variable)] = None if form(variable) in index else variable
+        return index
+
+    forms = (str, lambda name: str(name).strip(), spelling, _wording)
+    return lambda header: next((by_form(f)[f(header)] for f in forms if f(header) in by_form(f)), None)
 
 
 class Observations(NamedTuple):
@@ -142,9 +148,11 @@ def observe(sheet: Sheet, spaces: Mapping[str, Any], ignore: Collection[Any] = (
     if not all(isinstance(wire, Outcomes | int) for wire in spaces.values()):
         raise Unsupported("Tables of evidence serve FinStoch and Gauss. In other categories, go row by row.")
     headers = [header for header in sheet.columns if header not in ignore]
-    matched = {header: header if header in spaces else variable_for(header, spaces) for header in headers}
+    variable_for = speller(spaces)
+    matched = {header: header if header in spaces else variable_for(header) for header in headers}
     require_distinct(filter(None, matched.values()))
-    absent = {variable: wire for variable, wire in spaces.items() if variable not in set(matched.values())}
+    present = set(matched.values())
+    absent = {variable: wire for variable, wire in spaces.items() if variable not in present}
     for header in (header for header, variable in matched.items() if variable is None):
         if not any(matched.values()) or _is_suspect(header, sheet.columns[header], absent):
             raise UnknownVariable(

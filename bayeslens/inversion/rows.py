@@ -137,6 +137,28 @@ class RowPosteriors(Mapping[str, Any]):
         return f"<posteriors for {len(self.log_evidence)} rows{impossible}: {listing(self)}>"
 
 
+class _AlikePosteriors(RowPosteriors):
+    """Gaussian rows with no gaps, which share their covariances."""
+
+    def __init__(self, model: Model, observations: Observations, log_evidence: Any, moments: Any) -> None:
+        super().__init__(model, observations, (), log_evidence[None])
+        self._moments = moments
+
+    def __getitem__(self, key: Any) -> Any:
+        if (moments := self._moments.get(self.model.wiring.resolve(key))) is None:
+            return super().__getitem__(key)
+        means, cov = moments[0].T, moments[1]
+        return GaussianColumn(
+            np.broadcast_to(means, means.shape), np.broadcast_to(cov, (len(means), *cov.shape))
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._moments)
+
+    def __len__(self) -> int:
+        return len(self._moments)
+
+
 def table_height(model: Model, targets: Sequence[str]) -> int:
     """The numbers in the result for one row."""
     return 1 + sum(_width(model.space(variable)) for variable in targets)
@@ -219,8 +241,16 @@ def _by_pattern(model: Model, columns: Mapping[str, Any], targets: Sequence[str]
     )
     order = np.lexsort(missing)
     for group in np.split(order, 1 + np.flatnonzero(np.diff(missing[:, order]).any(0))):
-        found = _alike(model, columns, targets, rows[group])
-        table[:, group] = _one_by_one(model, columns, targets, rows[group]) if found is None else found
+        if (found := _alike(model, columns, targets, rows[group])) is None:
+            table[:, group] = _one_by_one(model, columns, targets, rows[group])
+            continue
+        (table[-1, group], moments), top = found, 0
+        if len(group) == 1 and moments:
+            table[:-1, group[0]] = np.concatenate([part for both in moments.values() for part in both], None)
+            continue
+        for means, cov in moments.values():
+            middle, bottom = top + len(means), top + len(means) + cov.size
+            table[top:middle, group], table[middle:bottom, group], top = means, cov.reshape(-1, 1), bottom
     return table
 
 
@@ -243,6 +273,11 @@ def given_rows(
     targets, rows = targets_for(model, observations, variables), observations.sheet.length
     entries = table_height(model, targets)
     require_memory(8 * rows * entries, f"The result for {rows} rows", "Ask for fewer, with variables=[...].")
+    is_whole = model.category.name == "Gauss" and all(map(observations.is_complete, observations.columns))
+    if rows and is_whole and not (executor or progress):
+        found = inversion.gauss_networks.rows_at_once(model, observations.columns, targets, rows)
+        if found is not None:
+            return _AlikePosteriors(model, observations, *found)
     table = np.empty((entries, rows))
     for chunk, part in result_chunks(model, observations, targets, executor, progress):
         table[:, chunk] = part

@@ -105,14 +105,15 @@ def test_a_joint_state_of_many_variables_is_the_exact_posterior():
 
 @pytest.mark.parametrize("engine", ["dense", "sparse"])
 @pytest.mark.parametrize("singular", [0, 0.3])
-def test_rows_with_gaps_equal_box_reversal(request, engine, singular):
+@pytest.mark.parametrize("present", [0.8, 1], ids=["gaps", "whole"])
+def test_rows_equal_box_reversal(request, engine, singular, present):
     if engine == "sparse":
         request.getfixturevalue("only_sparse")
     for seed in range(6):
         network, seen = observed(seed, size=8, singular=singular)
         model, rng = network.model, np.random.default_rng(seed)
         draws = model.sample(12, rng)
-        rows = [{v: draws[v][k].tolist() for v in seen if rng.random() < 0.8} for k in range(12)]
+        rows = [{v: draws[v][k].tolist() for v in seen if rng.random() < present} for k in range(12)]
         if not any(rows):
             continue
         result = model.given_rows(rows, model.variables)

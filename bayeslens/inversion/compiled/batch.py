@@ -84,9 +84,16 @@ def plan_batch(network: Network, columns: Ints, cells: Ints, wanted: Ints, goal:
     seen[columns] = np.where(cells.min(1) >= 0, ALWAYS, np.where(cells.max(1) >= 0, SOMETIMES, HIDDEN))
     effort = max(COMPILED_EFFORT * _VECTOR_GAIN / rows, 1.0)
     shared = program_for(network, seen, network.lengths, wanted, goal)
-    lanes = int(min(_MOST_LANES, max(_FEWEST_LANES, _CACHE // shared.arena // 8 * 8), rows))
-    lanes = lanes if lanes * shared.arena <= _LARGEST_SHARED_ARENA else 1
-    together = shared.work * _SECONDS_PER_PRODUCT / (_VECTOR_GAIN if lanes >= _FEWEST_LANES else 1)
+    each, once, loads = shared.arena, 0.0, 0.0  # floats for each row and for a block, and work for a block
+    if _CACHE / _FEWEST_LANES < shared.arena < _LARGEST_SHARED_ARENA:  # large tables may serve all the rows
+        some = program_for(network, seen, network.lengths, wanted, goal, _FEWEST_LANES)
+        each = max((some.arena - shared.arena) / (_FEWEST_LANES - 1), 1.0)
+        once = max(shared.arena - each, 0.0)
+        loads = max(shared.work - (some.work - shared.work) / (_FEWEST_LANES - 1), 0.0)
+    lanes = int(min(_MOST_LANES, max(_FEWEST_LANES, max(_CACHE, once / 2) // each // 8 * 8), rows))
+    lanes = lanes if once + lanes * each <= _LARGEST_SHARED_ARENA else 1
+    work = shared.work - loads + loads / lanes
+    together = work * _SECONDS_PER_PRODUCT / (_VECTOR_GAIN if lanes >= _FEWEST_LANES else 1)
     apart = _SECONDS_PER_CALL + PLANNING * len(seen) * _SECONDS_PER_PRODUCT
     batch = Batch(network, columns, wanted, goal, None, apart)
     if together > apart:

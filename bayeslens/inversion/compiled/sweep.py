@@ -43,6 +43,7 @@ DONE, UNDERFLOW = -1, -2
 _LOW, _HIGH, _SCALE = range(BOUNDS)
 _LEAST, _MOST = 1e-300, 1e100
 _INTENSITY = 4  # the products for each entry at which it pays to rearrange tensors into matrices
+_LONG = 8
 _fast = helper(fastmath=REORDER)
 
 
@@ -100,22 +101,37 @@ def _lanes_of(tensors: Ints, axes: Ints, tensor: int) -> int:
 
 @inlined
 def _locate(
-    flat: Flat, program: Program, block: Block, tensor: int, factor: int, row: int, index: Ints, bases: Ints
-) -> None:
-    """Entry ``i`` in lane ``l`` is ``tables[index[i] + bases[l]]``."""
+    flat: Flat,
+    program: Program,
+    block: Block,
+    tensor: int,
+    factor: int,
+    row: int,
+    index: Ints,
+    bases: Ints,
+    loading: bool,
+) -> tuple[int, int]:
+    """Entry ``i`` in lane ``l`` is ``tables[index[i] + bases[l]]``.
+
+    When ``loading`` one lane, a long and whole last axis is left out. Returns its length, or 1, and stride.
+    """
     tensors, axes, members, codes = program.tensors, program.axes, flat.members, block.codes
     start, stop = flat.factors[factor, MEMBERS], flat.factors[factor + 1, MEMBERS]
-    lanes, count, free = _lanes_of(tensors, axes, tensor), 1, 0
+    lanes, count, free, run, step = _lanes_of(tensors, axes, tensor), 1, 0, 1, 0
     index[0] = flat.factors[factor, TABLE]
     for column in range(AXES + tensors[tensor, RANK] - 1 - (lanes > 1), AXES - 1, -1):
         length, variable, member = axes[tensors[tensor, column], 0], axes[tensors[tensor, column], 1], start
         while members[member, 0] != variable:
             member += 1
+        first, free = flat.first[variable], free + 1
+        if loading and lanes == free == 1 and _LONG <= length == flat.first[variable + 1] - first:
+            run, step = length, members[member, 1]
+            continue
         for k in range(length - 1, -1, -1):
-            shift = block.states[flat.first[variable] + k] * members[member, 1]
+            shift = block.states[first + k] * members[member, 1]
             for i in range(uint64(count)):
                 index[uint64(k * count) + i] = index[i] + shift
-        count, free = count * length, free + 1
+        count *= length
     for lane in range(lanes):
         bases[lane] = 0
     for member in range(start, stop if free < stop - start else start):
@@ -126,11 +142,27 @@ def _locate(
         for lane in range(0 if is_free else lanes):
             code = codes[variable, uint64(min(row + lane, last))]
             bases[lane] += stride * (code if code >= 0 else only)
+    return run, step
 
 
 @inlined
-def _load(tables: Floats, arena: Floats, at: int, index: Ints, count: int, bases: Ints, lanes: int) -> None:
-    if lanes == 1:
+def _load(
+    tables: Floats,
+    arena: Floats,
+    at: int,
+    index: Ints,
+    count: int,
+    bases: Ints,
+    lanes: int,
+    run: int,
+    step: int,
+) -> None:
+    if run > 1:
+        for i in range(count // run):
+            to, source = uint64(at + i * run), uint64(index[i] + bases[0])
+            for k in range(uint64(run)):
+                arena[to + k] = tables[source + k * uint64(step)]
+    elif lanes == 1:
         base = bases[0]
         for i in range(uint64(count)):
             arena[uint64(at) + i] = tables[uint64(index[i] + base)]
@@ -229,10 +261,11 @@ def run(
         tensor = c if kind in (LOAD, INDICATE) else a
         start, lanes = tensors[tensor, OFFSET], _lanes_of(tensors, axes, tensor)
         count, moves = tensors[tensor, SIZE] // lanes, int(lanes > 1)
+        length = step = 0
         if kind in (LOAD, COUNT):
-            _locate(flat, program, block, tensor, b, row, index, bases)
+            length, step = _locate(flat, program, block, tensor, b, row, index, bases, kind == LOAD)
         if kind == LOAD:
-            _load(flat.tables, arena, start, index, count, bases, lanes)
+            _load(flat.tables, arena, start, index, count, bases, lanes, length, step)
             bounds[c, _LOW], bounds[c, _HIGH], bounds[c, _SCALE] = flat.least[b], 1.0, 0.0
         elif kind == INDICATE:
             bounds[c, _LOW], bounds[c, _HIGH], bounds[c, _SCALE] = 1.0, 1.0, 0.0

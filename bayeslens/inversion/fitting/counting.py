@@ -21,7 +21,7 @@ from bayeslens.inversion.chunks import in_chunks
 from bayeslens.inversion.compiled.flat import TABLE, network_of
 from bayeslens.inversion.compiled.program import COUNTS
 from bayeslens.inversion.model import Model
-from bayeslens.inversion.observations import MISSING, Observations, Sheet, cells_of, is_blank, variable_for
+from bayeslens.inversion.observations import MISSING, Observations, Sheet, cells_of, is_blank, speller
 from bayeslens.inversion.rows import plan_rows
 
 Counts = dict[Generator, Any]
@@ -30,8 +30,9 @@ Counts = dict[Generator, Any]
 def spaces_from(wiring: Wiring, sheet: Sheet, known: Mapping[str, Any]) -> dict[str, Any]:
     """The outcomes of each colour that has none yet: its categories, or its distinct cells in order."""
     found: dict[str, dict[Any, None]] = {}
+    variable_for = speller(wiring.colours)
     for header, column in sheet.columns.items():
-        variable = header if header in wiring.colours else variable_for(header, wiring.colours)
+        variable = header if header in wiring.colours else variable_for(header)
         if variable is not None and wiring.colours[variable] not in known:
             found.setdefault(wiring.colours[variable], {}).update(dict.fromkeys(_outcomes(variable, column)))
     for colour in wiring.colours.values():

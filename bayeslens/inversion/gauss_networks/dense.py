@@ -55,11 +55,13 @@ class Joint:
         if (inverse := roots.independent(np.linalg.qr(observed.T, "r"), _MOST_MAGNIFIED)) is None:
             return None
         weights, scale = inverse[0].T, self.std.take(seen, 0)
-        sources = weights @ ((readings - self.mean.take(seen, 0)) / scale)
+        sources = (weights / scale.T).dot(readings - self.mean.take(seen, 0))
         if not np.vdot(sources, sources) < roots.LARGEST**2:
             return None
         log_volume = np.log(np.abs(weights.diagonal()) / scale[:, 0]).sum()
-        log_evidence = log_volume - len(seen) * roots.LOG_TWO_PI / 2 - (sources * sources).sum(0) / 2
+        log_evidence = (
+            log_volume - len(seen) * roots.LOG_TWO_PI / 2 - np.einsum("ij,ij->j", sources, sources) / 2
+        )
         along = weights @ self.correlations.take(seen, 0)
         return Projection(self, log_evidence, sources, along, observed, weights, inverse[1])
 
@@ -77,7 +79,8 @@ class Projection:
         weights: Floats,
         condition: float,
     ) -> None:
-        self.log_evidence, self.means = log_evidence, joint.mean + joint.std * (along.T @ sources)
+        self.log_evidence, self.means = log_evidence, (joint.std * along.T).dot(sources)
+        self.means += joint.mean
         self._joint, self._along, self._observed, self._weights = joint, along, observed, weights
         self._least = condition / _MOST_MAGNIFIED
 

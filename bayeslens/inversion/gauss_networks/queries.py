@@ -91,25 +91,20 @@ def _joint(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Affine | 
 
 def rows_at_once(
     model: Model, readings: Mapping[str, Floats], targets: Sequence[str], rows: int
-) -> Floats | None:
-    """For rows that observe the same variables, a column each: every target's mean and covariance, then the
-    log evidence. None is for the rows to be answered one by one."""
+) -> tuple[Floats, dict[str, tuple[Floats, Floats]]] | None:
+    """For rows that observe the same variables: their log evidence, and for each target its means, a column
+    for each row, and its one covariance. None is for the rows to be answered one by one."""
     if not _suits(model):
         return None
     layout, _ = layout_of(model, Evidence({}, {}, {}))
-    stacked = np.hstack([np.empty((rows, 0)), *readings.values()]).T
-    if (
-        found := layout.conditioned(readings, stacked, layout.flags(targets) & ~layout.flags(readings))
-    ) is None:
+    stacked = np.concatenate([np.empty((0, rows)), *(column.T for column in readings.values())])
+    if not (found := layout.conditioned(readings, stacked, layout.flags(targets) & ~layout.flags(readings))):
         return None
-    posterior, squares = found
-    posterior.means[layout.coordinates(readings)] = stacked
+    (posterior, squares), moments = found, {}
     for _, _, places in layout.groups:
         squares[places] = squares[places] @ squares[places].mT
-    slots = [layout.slots[variable] for variable in targets]
-    table, row = np.empty((1 + sum([wire + wire**2 for wire, _, _ in slots]), rows)), 0
-    for wire, span, square in slots:
-        table[row : row + wire] = posterior.means[span]
-        table[row + wire : (row := row + wire + wire**2)] = squares[square, None]
-    table[-1] = posterior.log_evidence
-    return table
+    for variable in targets:
+        wire, span, square = layout.slots[variable]
+        means = readings[variable].T if variable in readings else posterior.means[span]
+        moments[variable] = means, squares[square].reshape(wire, wire)
+    return posterior.log_evidence, moments
