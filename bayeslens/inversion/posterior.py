@@ -9,8 +9,6 @@ from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bayeslens import inversion
 from bayeslens.diagrams.signature import Generator
 from bayeslens.diagrams.wiring import Node
@@ -23,6 +21,7 @@ from bayeslens.inversion.evidence import Evidence, FiniteSoft, Likelihood
 from bayeslens.inversion.reversal import Reversal, Solution, factors
 from bayeslens.inversion.steps import Step, Steps
 from bayeslens.seam import Drawable, Plottable
+from bayeslens.seeds import seeded
 
 if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
@@ -179,7 +178,7 @@ class Posterior(Drawable, Plottable):
         """Exact, independent samples: an array for each variable."""
         if not isinstance(count, Integral) or count < 0:
             raise InvalidEvidence(f"The number of samples must be a whole number, not {count!r}.")
-        samples = self.prior.category.sample(self._factors_on(None), int(count), np.random.default_rng(seed))
+        samples = self.prior.category.sample(self._factors_on(None), int(count), seeded(seed))
         return {name: samples[name] for name in self.prior.variables}
 
     def approximate(self, samples: int = 20_000, seed: Any = 0, **options: Any) -> Posterior:

@@ -195,7 +195,7 @@ def result_chunks(
     is_finite = isinstance(model.functor, finstoch.Functor) and model.wiring.nodes
     if not (rows and is_finite and NETWORKS.after(seconds * rows)):
         job = partial(_one_by_one, model, observations.columns, targets)
-        if rows and model.category.name == "Gauss" and _alike(*job.args, np.arange(1)) is not None:
+        if rows and model.category.name == "Gauss" and _alike(model, observations.columns, targets, [0]):
             job = partial(_by_pattern, *job.args)
             is_whole = all(map(observations.is_complete, observations.columns))
             seconds = _SECONDS_PER_ENTRY * entries * (1 if is_whole else 100)

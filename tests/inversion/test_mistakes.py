@@ -104,3 +104,11 @@ def test_laplace_keeps_to_the_domain_and_refuses_what_rounding_would_spoil():
     assert line.backward(gauss.state(1e7, 1))(2e7 + 1).cov[0, 0] == pytest.approx(0.2, rel=1e-4)
     with pytest.raises(bl.Unreliable, match="offset"):
         line.backward(gauss.state(1e12, 1))(2e12 + 1)
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, "abc"])
+def test_a_bad_seed_is_named_wherever_one_is_taken(seed):
+    chain = bl.hidden_markov(bl.gauss.state(0, 1), bl.gauss.kernel(1, 1), bl.gauss.kernel(1, 1))
+    for draw in (bl.examples.asia().sample, chain.start.sample, chain.simulate, chain.given([1.0]).sample):
+        with pytest.raises(bl.InvalidEvidence, match="seed must be a whole number"):
+            draw(3, seed)

@@ -68,8 +68,6 @@ class Kernel(protocols.Kernel):
     @property
     def probabilities(self) -> Any:
         """The same numbers with one axis for each wire, inputs first."""
-        if not self.dom and len(self.cod) == 1 and tables.is_floats(self.table):  # a marginal, read often
-            return self.table.flatten()
         return self.matrix.reshape(shape_of(self.dom + self.cod))
 
     @property
@@ -138,6 +136,13 @@ class Kernel(protocols.Kernel):
 
 class State(Kernel, protocols.State):
     """A distribution, which prints as a sum of kets. ``state[outcome]`` is a probability."""
+
+    @property
+    def probabilities(self) -> Any:
+        """One axis for each wire."""
+        if len(self.cod) == 1 and tables.is_floats(table := self.table):
+            return table[0].copy()
+        return super().probabilities
 
     @property
     def outcomes(self) -> list[Any]:

@@ -17,6 +17,7 @@ from bayeslens.functors.gauss.affine import Affine
 from bayeslens.functors.gauss.roots import Echelon, Floats
 from bayeslens.functors.protocols import Space
 from bayeslens.limits import require_memory
+from bayeslens.seeds import seeded
 
 
 def make(dom: Space, cod: Space, form: Affine) -> Any:
@@ -145,7 +146,7 @@ class State(Kernel, protocols.State):
             raise InvalidEvidence(f"The number of samples must be a whole number, not {count!r}.")
         root = self.form.root
         require_memory(16 * int(count) * sum(root.shape), f"Drawing {count} samples", "Draw fewer at a time.")
-        return self.form.offset + np.random.default_rng(seed).standard_normal((count, root.shape[1])) @ root.T
+        return self.form.offset + seeded(seed).standard_normal((count, root.shape[1])) @ root.T
 
     def on(self, space: Space) -> Any:
         if space == self.cod:

@@ -39,6 +39,7 @@ from bayeslens.functors.giry.summaries import Summaries
 from bayeslens.functors.giry.terms import Term, Variable, column, product
 from bayeslens.functors.protocols import Space
 from bayeslens.limits import require_memory
+from bayeslens.seeds import seeded
 
 _MOST_PULLED = 32
 
@@ -302,7 +303,7 @@ class State(Summaries, Kernel, protocols.State):
         if not isinstance(count, Integral) or count < 0:
             raise InvalidEvidence(f"The number of samples must be a whole number, not {count!r}.")
         require_memory(32 * count * len(self.cod), f"Drawing {count} samples")
-        rng = np.random.default_rng(seed)
+        rng = seeded(seed)
         if self._variable:
             return [self._line.sample(count, rng)]
         values = self.network.sample(max(count, 1), rng)

@@ -15,6 +15,7 @@ from bayeslens.functors.protocols import Kernel
 from bayeslens.inversion.approximate.nonlinear_maps import as_nonlinear, triangular
 from bayeslens.inversion.approximate.processes import Cloud, Process
 from bayeslens.inversion.approximate.weights import effective_size, generator, resampled
+from bayeslens.seeds import seeded
 
 
 class Particles(Cloud):
@@ -59,7 +60,7 @@ class Particles(Cloud):
 
     def sample(self, count: int, seed: Any = None) -> Any:
         """``count`` rows, by systematic resampling, in random order."""
-        rng = np.random.default_rng(seed)
+        rng = seeded(seed)
         return self.values[rng.permutation(resampled(self.weights, count, rng))]
 
     def __rshift__(self, other: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslens.errors import InvalidEvidence
+from bayeslens.seeds import seeded
 
 
 def effective_size(weights: Any) -> Any:
@@ -33,10 +34,7 @@ def generator(seed: int, numbers: Any) -> Any:
 
 def whole_seed(seed: Any) -> int:
     """One integer from whatever NumPy takes as a seed."""
-    try:
-        return int(np.random.default_rng(seed).integers(2**63))
-    except (TypeError, ValueError):
-        raise InvalidEvidence(f"The seed must be a whole number from 0, or None, not {seed!r}.") from None
+    return int(seeded(seed).integers(2**63))
 
 
 def whole_number(count: Any, name: str, least: int = 1) -> int:

@@ -20,6 +20,7 @@ from bayeslens.inversion.chains.paths import Paths
 from bayeslens.inversion.chains.series import Series, end_to_end, unchecked, whole_number
 from bayeslens.inversion.model import Model
 from bayeslens.seam import Drawable
+from bayeslens.seeds import seeded
 
 _DRAWN = 3
 
@@ -159,7 +160,7 @@ class Chain(Process):
     def simulate(self, length: int, seed: Any = None) -> Simulation:
         """One run: ``simulate(100).states`` and ``.observations`` are arrays with time first."""
         self.require(length := whole_number(length, "steps"))
-        states, seen = self.kind.simulate(self, length, np.random.default_rng(seed))
+        states, seen = self.kind.simulate(self, length, seeded(seed))
         return Simulation(self.kind.named(self.start.cod[0], states), self.kind.named(self.observed, seen))
 
     def __getstate__(self) -> dict[str, Any]:

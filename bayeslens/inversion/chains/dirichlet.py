@@ -15,6 +15,7 @@ from bayeslens.functors.finstoch.tables import Table
 from bayeslens.functors.protocols import Space
 from bayeslens.limits import require_memory
 from bayeslens.seam import Plottable
+from bayeslens.seeds import seeded
 
 _STIRLING = 1e5
 
@@ -67,7 +68,7 @@ class Dirichlet(Plottable):
     def sample(self, count: int, seed: Any = None) -> Any:
         """Independent matrices, in an array of shape (count, inputs, outputs)."""
         require_memory(16 * count * self.table.size, f"{count} matrices", "Draw them in batches.")
-        rng = np.random.default_rng(seed)
+        rng = seeded(seed)
         return np.stack([rng.dirichlet(row, count) for row in tables.floats(self.table)], 1)
 
     def __eq__(self, other: object) -> bool:

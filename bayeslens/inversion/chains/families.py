@@ -26,6 +26,7 @@ from bayeslens.inversion.chains.series import Series, prefix
 from bayeslens.inversion.chains.tallies import Tally
 from bayeslens.inversion.model import Model
 from bayeslens.inversion.steps import Step, Steps
+from bayeslens.seeds import seeded
 
 
 class Family(Process):
@@ -120,7 +121,7 @@ class Family(Process):
 
     def simulate(self, length: int, seed: Any = None) -> Simulation:
         """One run, at a ``parameter`` drawn from the prior."""
-        theta = self.draw_parameter(rng := np.random.default_rng(seed))
+        theta = self.draw_parameter(rng := seeded(seed))
         return self.at(theta).simulate(length, rng)._replace(parameter=theta)
 
     def __repr__(self) -> str:

@@ -50,7 +50,8 @@ class _Pass:
         emissions, emits = _packed(series.emissions, m, n)
         self._held = arena, transitions, emissions, series.observations
         self.exact = guarded or _may_be_exact(series.emissions, emissions[:, n + 1 :], emits)
-        model = kalman_filter.Model(*map(Block.of, self._held[1:]), steps, n, m, x, u)  # type: ignore[call-arg]
+        kernels = Block.of(transitions), Block.of(emissions)
+        model = kalman_filter.Model(*kernels, Block.of(series.observations), steps, n, m, x, u)
         scratch = kalman_filter.Scratch(
             _tableau(arena, n + max(n, m), 2 * u - x, CANCELLED if self.exact else ROUNDOFF),
             _tableau(arena, max(n, m), m),

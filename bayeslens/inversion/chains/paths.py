@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bayeslens.errors import Unsupported
 from bayeslens.inversion.chains import driver
 from bayeslens.inversion.chains.derivation import derivation
@@ -17,6 +15,7 @@ from bayeslens.inversion.chains.series import Series, whole_number
 from bayeslens.inversion.steps import Steps
 from bayeslens.limits import require_memory
 from bayeslens.seam import Plottable
+from bayeslens.seeds import seeded
 
 if TYPE_CHECKING:
     from bayeslens.inversion.chains.chain import Chain
@@ -159,7 +158,7 @@ def sampling(count: Any, length: int, seed: Any) -> tuple[int, Any]:
     """A checked number of sample paths, and a generator."""
     count = whole_number(count, "samples", 0)
     require_memory(24 * count * length, f"{count} paths of {length} steps", "Draw them in batches.")
-    return count, np.random.default_rng(seed)
+    return count, seeded(seed)
 
 
 def indexed(values: Any, series: Series) -> Any:

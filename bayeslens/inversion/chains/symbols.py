@@ -90,7 +90,7 @@ def log_likelihoods(series: Series, states: Outcomes, columns: Any = None) -> Se
     shifted, offsets, compiled = np.empty(logs.shape), np.empty(len(logs)), SWEEPS.after(1e-6 * logs.size)
     if compiled:
         t = compiled.shift_rows(
-            np.require(logs, None, "CAW"), shifted, offsets, compiled.unrolling(len(states))
+            np.require(logs, None, ["C", "A", "W"]), shifted, offsets, compiled.unrolling(len(states))
         )
     else:
         with np.errstate(over="ignore"):

@@ -23,6 +23,7 @@ from bayeslens.inversion.compiled.program import COUNTS
 from bayeslens.inversion.model import Model
 from bayeslens.inversion.observations import MISSING, Observations, Sheet, cells_of, is_blank, speller
 from bayeslens.inversion.rows import plan_rows
+from bayeslens.seeds import seeded
 
 Counts = dict[Generator, Any]
 
@@ -88,7 +89,7 @@ def rounds(
         return
     if exact:
         raise InvalidEvidence("Cells are missing, so the fit is by EM, which is not exact. Drop exact=True.")
-    rng = np.random.default_rng(seed)
+    rng = seeded(seed)
     kernels = {box: _first_guess(box, priors[box], seen[box], start, rng) for box in priors}
     yield kernels, priors, math.inf
     for counts in _expected_counts(Model(wiring, blank.updated(kernels=kernels)), observations, kernels):

@@ -24,6 +24,10 @@ _MOSTLY_EXPLAINED = 0.01
 _FEW = 32
 
 
+def _triangle(root: Floats) -> Any:
+    return np.linalg.qr(root.mT, "r")
+
+
 class Joint:
     """The prior is ``mean + std * (directions @ ε)``."""
 
@@ -46,13 +50,13 @@ class Joint:
     @cached_property
     def condition(self) -> float:
         """No combination of variables has less than its reciprocal for a spread, whatever is observed."""
-        inverse = roots.independent(np.linalg.qr(self.directions.T, "r"), _MOST_MAGNIFIED)
+        inverse = roots.independent(_triangle(self.directions), _MOST_MAGNIFIED)
         return np.inf if inverse is None else inverse[1]
 
     def given(self, seen: Ints, readings: Floats) -> Projection | None:
         """``readings`` has a row for each coordinate that is ``seen``, and a column for each case."""
         observed = self.directions.take(seen, 0)
-        if (inverse := roots.independent(np.linalg.qr(observed.T, "r"), _MOST_MAGNIFIED)) is None:
+        if (inverse := roots.independent(_triangle(observed), _MOST_MAGNIFIED)) is None:
             return None
         weights, scale = inverse[0].T, self.std.take(seen, 0)
         sources = (weights / scale.T).dot(readings - self.mean.take(seen, 0))
@@ -97,7 +101,7 @@ class Projection:
                 left[small] = roots.norms(self._unexplained(index[small])) ** 2
                 least = left.min()
             return None if least < self._least**2 else self._joint.std[index] * np.sqrt(left)[:, None]
-        triangles: Any = np.linalg.qr(self._unexplained(index.ravel()).reshape(count, size, -1).mT, "r")
+        triangles = _triangle(self._unexplained(index.ravel()).reshape(count, size, -1))
         if triangles.shape[1] < size or np.linalg.svd(triangles, compute_uv=False).min() < self._least:
             return None
         return self._joint.std[index] * triangles.mT

@@ -83,7 +83,9 @@ def _joint(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Affine | 
     if not (_suits(model) and (evidence.values or evidence.soft)):
         return None
     layout, values = layout_of(model, evidence)
-    posterior = layout.dense and layout.dense.given(layout.coordinates(values), layout.readings(values))
+    if layout.dense is None:
+        return None
+    posterior = layout.dense.given(layout.coordinates(values), layout.readings(values))
     if posterior is None or (root := posterior.root(index := layout.coordinates(hidden))) is None:
         return None
     return Affine.of(root[:, :0], posterior.means[index, 0], root)
