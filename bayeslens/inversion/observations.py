@@ -241,7 +241,7 @@ def _reals(sheet: Sheet, column: Any, variable: str, dimension: int) -> Any:
     if np.asarray(column[:1]).dtype.kind in "mM":
         raise InvalidEvidence(f"The column of {variable!r} holds dates or durations, but it needs numbers.")
     with suppress(ValueError, TypeError):
-        values = np.asarray(column, float).reshape(sheet.length, dimension)
+        values = np.array(column, float).reshape(sheet.length, dimension)
         if not np.isinf(values).any() and (np.isnan(values) == np.isnan(values[:, :1])).all():
             return values
     values = np.full((sheet.length, dimension), math.nan)

@@ -196,7 +196,7 @@ def result_chunks(
     if not (rows and is_finite and NETWORKS.after(seconds * rows)):
         job = partial(_one_by_one, model, observations.columns, targets)
         if rows and model.category.name == "Gauss" and _alike(model, observations.columns, targets, [0]):
-            job = partial(_by_pattern, *job.args)
+            job, entries = partial(_by_pattern, *job.args), max(entries, sum(model.spaces.values()))
             is_whole = all(map(observations.is_complete, observations.columns))
             seconds = _SECONDS_PER_ENTRY * entries * (1 if is_whole else 100)
         yield from inversion.chunks.in_chunks(job, np.arange(rows), seconds, entries, executor, progress)
@@ -274,7 +274,8 @@ def given_rows(
     entries = table_height(model, targets)
     require_memory(8 * rows * entries, f"The result for {rows} rows", "Ask for fewer, with variables=[...].")
     is_whole = model.category.name == "Gauss" and all(map(observations.is_complete, observations.columns))
-    if rows and is_whole and not (executor or progress):
+    is_lean = is_whole and sum(model.spaces.values()) <= 2 * entries  # it finds every mean, asked for or not
+    if rows and is_lean and not (executor or progress):
         found = inversion.gauss_networks.rows_at_once(model, observations.columns, targets, rows)
         if found is not None:
             return _AlikePosteriors(model, observations, *found)

@@ -258,3 +258,34 @@ def test_a_long_chain_contracts_with_a_narrow_root():
     end = model.functor(model.wiring)
     assert end == gauss.state(0, 2000)
     assert end.root.shape[1] <= 2
+
+
+@pytest.mark.parametrize("level", [6.4e6, 1e12])
+@pytest.mark.parametrize("surprise", [1, 1e9])
+def test_the_sparse_path_keeps_its_accuracy_far_from_zero(only_sparse, level, surprise):
+    walk = {f"x{k}": (1, [f"x{k - 1}"], gauss.kernel(1, 1e-4)) for k in range(1, 300)}
+    model = bl.network({"x0": (1, gauss.state(level, 1)), **walk, "y": (1, ["x299"], gauss.kernel(1, 1))})
+    posterior, variance = model.given(y=level + surprise), 2 + 299e-4
+    assert posterior.log_evidence == pytest.approx(stats.norm.logpdf(surprise, 0, variance**0.5), rel=1e-12)
+    assert posterior["x0"].mean[0] == pytest.approx(level + surprise / variance, rel=1e-13)
+
+
+def test_rows_share_no_memory_with_their_table(gauges):
+    readings = np.array([1.0, 5.0])
+    result = gauges.given_rows({"noisy": readings}, ["noisy", "x"])
+    readings[:] = 0
+    assert result["noisy"].mean.tolist() == [[1], [5]]
+    assert result.row(1)["x"] == gauss.state(3, 2)
+
+
+def test_a_slope_between_distant_units_is_not_taken_for_zero():
+    u = 1e78
+    model = bl.network(
+        {
+            "a": (1, gauss.state(0, u**2)),
+            "b": (1, ["a"], gauss.kernel(u**-2, u**-2)),
+            "c": (1, ["b"], gauss.kernel(u**2, u**2)),
+            "d": (1, ["a", "b", "c"], gauss.kernel([1 / u, u, 1 / u], 1)),
+        }
+    )
+    assert model.given().joint("d") == gauss.state(0, 15)

@@ -44,7 +44,9 @@ class Affine(NamedTuple):
         root[:, sources:] = other.root
         if used:
             root[:, :used] = roots.product(other.matrix, self.root)
-        matrix = roots.product(other.matrix, self.matrix) if self.matrix.size else other.matrix @ self.matrix
+        matrix = (
+            roots.product(other.matrix, self.matrix, 0) if self.matrix.size else other.matrix @ self.matrix
+        )
         offset, drift = other.moved(self.offset, self.drift)
         return Affine(matrix, offset, root, drift)
 
@@ -79,7 +81,7 @@ class Affine(NamedTuple):
         gain = np.zeros((len(rest.offset), count))
         gain[:, reduced.pivots] = reduced.gain()[count:]
         terms = np.abs(rest.matrix) + np.abs(gain) @ np.abs(first.matrix)
-        matrix = np.hstack([roots.settled(rest.matrix - gain @ first.matrix, terms), gain])
+        matrix = np.hstack([roots.settled(rest.matrix - gain @ first.matrix, terms, least=0), gain])
         offset, drift = rest._replace(matrix=-gain).moved(first.offset, first.drift)
         return (
             first._replace(root=reduced.root[:count, : len(reduced.pivots)]),

@@ -1,4 +1,4 @@
-"""Checking a posterior network against its model, where noiseless boxes may have magnified rounding."""
+"""Checking a posterior where the inverses of noiseless boxes may have magnified rounding."""
 
 from __future__ import annotations
 
@@ -69,3 +69,15 @@ def _miss(kernel: Any, given: Floats, drawn: Floats) -> float:
     residual, directions = (drawn[0] - given[0] @ matrix.T - offset) / scale, root / scale[:, None]
     basis = np.linalg.qr(directions)[0] if root.size else directions
     return float(np.abs(residual - residual @ basis @ basis.T).max(initial=0.0))
+
+
+def carried(errors: Floats | None, state: Any, kernel: Any, result: Any, prior: Any) -> Floats | None:
+    """The rounding errors of ``result``, which is ``state >> kernel``, given those of the state, if any.
+
+    None if they spoil it. ``prior`` is what was known of the result before.
+    """
+    matrix = kernel.form.matrix
+    old = np.zeros(len(matrix)) if errors is None else matrix @ errors
+    errors = old + np.copysign(np.abs(matrix) @ (np.abs(state.form.offset) + state.std) * 1e-15, old)
+    bearable = 1e-6 * result.std + 1e-10 * (prior.std + np.abs(result.form.offset))
+    return errors if (np.abs(errors) <= bearable).all() else None

@@ -36,17 +36,20 @@ _FEW_ROWS, _PLAINLY_FULL = 5, 1e3
 LOG_TWO_PI = math.log(2 * math.pi)
 
 
-def settled(sums: Floats, terms: Floats, floor: float = CANCELLED) -> Floats:
-    """``sums``, in place, with zero for what has cancelled. ``terms`` has the size of what was summed."""
+def settled(sums: Floats, terms: Floats, floor: float = CANCELLED, least: float = SMALLEST) -> Floats:
+    """``sums``, in place, with zero for what has cancelled. ``terms`` has the size of what was summed.
+
+    A row of a root is zero below ``least``. Slopes are ratios of units, and have no such limit.
+    """
     size = np.abs(sums)
     sums[size < floor * terms] = 0.0
-    sums[(size < DEPENDENT * terms + SMALLEST).all(axis=1)] = 0.0
+    sums[(size < DEPENDENT * terms + least).all(axis=1)] = 0.0
     return sums
 
 
-def product(left: Floats, right: Floats) -> Floats:
+def product(left: Floats, right: Floats, least: float = SMALLEST) -> Floats:
     """``left @ right``, with zero for what has cancelled."""
-    return settled(left @ right, np.abs(left) @ np.abs(right))
+    return settled(left @ right, np.abs(left) @ np.abs(right), least=least)
 
 
 def norms(root: Floats) -> Floats:

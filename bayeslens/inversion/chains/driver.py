@@ -9,12 +9,17 @@ Approximate lenses give approximate filters.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import rshift
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bayeslens.errors import BayeslensError, ImpossibleEvidence, InvalidEvidence
+from bayeslens.errors import BayeslensError, ImpossibleEvidence, InvalidEvidence, Unreliable
+from bayeslens.functors import gauss
+from bayeslens.functors.gauss.audit import carried
 from bayeslens.functors.protocols import Kernel
 from bayeslens.inversion.chains.series import Series
 from bayeslens.inversion.lenses import invert
+from bayeslens.inversion.supports import SupportedKernel
 
 if TYPE_CHECKING:
     from bayeslens.inversion.chains.chain import Chain
@@ -91,7 +96,18 @@ def inverse(chain: Chain, filtered: Sequence[Any], step: int) -> Any:
 
 def backward(chain: Chain, filtered: Sequence[Any]) -> list[Any]:
     """The smoothed states."""
-    smoothed = [filtered[-1]]
+    smoothed, errors = [filtered[-1]], None
     for step in reversed(range(len(filtered) - 1)):
-        smoothed.append(inverse(chain, filtered, step)(smoothed[-1]))
+        kernel, later = inverse(chain, filtered, step), smoothed[-1]
+        factors = SupportedKernel.of(kernel).factors
+        if not all(isinstance(part, gauss.Kernel) for part in (later, filtered[step], *factors)):
+            smoothed.append(kernel(later))
+            continue
+        kernel = reduce(rshift, factors)  # with no check of the support, which only rounding could fail
+        smoothed.append(later >> kernel)
+        if (errors := carried(errors, later, kernel, smoothed[-1], filtered[step])) is None:
+            raise Unreliable(
+                f"Smoothing back to step {step} magnifies rounding until it spoils the result, because the "
+                "transition contracts with little or no noise. Give it some noise, or read `filtered`."
+            )
     return smoothed[::-1]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslens.errors import TooLarge
+from bayeslens.errors import ImpossibleEvidence, TooLarge
 from bayeslens.functors.finstoch import FINSTOCH, tables
 from bayeslens.functors.finstoch.kernels import Predicate, make
 from bayeslens.functors.finstoch.outcomes import Outcomes, elements, size_of
@@ -141,35 +141,49 @@ class CompiledPath(FinitePath):
 
     def __init__(self, chain: Chain, sweeps: Any, k: int) -> None:
         self.chain, self.series, self._sweeps, self._k = chain, sweeps.sequences[k], sweeps, k
-        self._part = slice(sweeps.ends[k], sweeps.ends[k + 1])
 
-    def _marginals(self, table: Any, name: str) -> Marginals:
+    def _swept(self, result: str) -> Any:
+        """For all the sequences; but if some one is impossible, that is no concern of the others."""
+        if not (self._sweeps.is_impossible and len(self._sweeps.sequences) > 1):
+            try:
+                return getattr(self._sweeps, result)
+            except ImpossibleEvidence:
+                if len(self._sweeps.sequences) == 1:
+                    raise
+        self._sweeps, self._k = SWEEPS.load().Sweeps(self.chain, [self.series]), 0
+        return getattr(self._sweeps, result)
+
+    def _own(self, result: str) -> Any:
+        return self._swept(result)[self._sweeps.ends[self._k] : self._sweeps.ends[self._k + 1]]
+
+    def _marginals(self, name: str) -> Marginals:
         logs = partial(_logs, self.chain, self.series, name == "smoothed")
-        return FiniteMarginals(self.chain.start.cod[0], table[self._part], self.series.index, name, logs)
+        return FiniteMarginals(self.chain.start.cod[0], self._own(name), self.series.index, name, logs)
 
     @cached_property
     def filtered(self) -> Marginals:
-        return self._marginals(self._sweeps.filtered, "filtered")
+        return self._marginals("filtered")
 
     @cached_property
     def smoothed(self) -> Marginals:
-        return self._marginals(self._sweeps.smoothed, "smoothed")
+        return self._marginals("smoothed")
 
     @property
     def log_evidence(self) -> float:  # type: ignore[override]
-        return self._sweeps.log_evidence[self._k]
+        return self._swept("log_evidence")[self._k]
 
     @property
     def last(self) -> Any:
         return self.filtered[-1]
 
     def mode(self) -> Any:
-        return read_only(self._sweeps.most_probable[self._part])
+        return read_only(self._own("most_probable"))
 
     def draw_paths(self, count: int, rng: Any) -> Any:
         """Length alone picks the sampler, so that a seed gives the same paths whatever has been loaded."""
         if len(self) <= _SHORT:
             return super().draw_paths(count, rng)
+        self._swept("filtered")
         return self._sweeps.sample(self._k, count, rng)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from bayeslens.errors import ImpossibleEvidence, InvalidEvidence
 from bayeslens.functors import gauss
+from bayeslens.functors.gauss.roots import LARGEST
 from bayeslens.functors.protocols import Space
 from bayeslens.inversion.chains import kalman
 from bayeslens.inversion.chains.driver import Schedule, Sighting
@@ -69,7 +71,12 @@ class Gaussian(Typed):
             stepper = stepper or compiled.Stepper(chain.start, chain.transitions.at(0), chain.emission(0))
             if stepper.declines or (found := stepper(state, series.values[0])):  # a failure may spoil it
                 chain.cache["stepper"] = stepper
-        return found or super().step(chain, series, state)
+        if found is None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                found = super().step(chain, series, state)
+                if math.isnan(found[1]) or not ((found[0].std <= LARGEST) & np.isfinite(found[0].mean)).all():
+                    raise kalman.overflow()
+        return found
 
     def paths(self, chain: Chain, sequences: Sequence[Series]) -> list[Path]:
         return [KalmanPath(chain, series) for series in sequences]

@@ -88,6 +88,9 @@ class Numbers:
 class Sweeps:
     """Inference on any number of sequences at once. The results lie end to end, as ``bounds`` says."""
 
+    is_impossible = False
+    """Whether some sequence has been found to be."""
+
     def __init__(self, chain: Chain, sequences: Sequence[Series]) -> None:
         if "numbers" not in chain.cache:
             chain.cache["numbers"] = Numbers(chain)
@@ -149,6 +152,7 @@ class Sweeps:
         log_evidence = self._log_evidence if self._in_logs else np.zeros(len(self.sequences))
         position = hmm_wide.forward(numbers.log_start, numbers.edges[0], *shared, log_evidence)
         if position >= 0:
+            self.is_impossible = True
             k = int(np.searchsorted(self.bounds, position, "right")) - 1
             raise self.sequences[k].impossible(position - int(self.bounds[k]))
         if smooth:

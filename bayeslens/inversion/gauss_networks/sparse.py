@@ -1,8 +1,9 @@
 """Conditioning a long, narrow network in time linear in its size. Importing this module loads Numba.
 
-Each box says that ``root⁻¹ (output − matrix input − offset)`` is standard normal. Givens rotations bring
-these equations to a triangle in the planner's order (George and Heath 1980). Row ``k`` of it is the posterior
-box of coordinate ``k`` given its separator, and a reverse sweep applies those boxes (Takahashi's recurrence).
+In deviations from the prior means, each box says that ``root⁻¹ (output − matrix input)`` is standard normal.
+Givens rotations bring these equations to a triangle in the planner's order (George and Heath 1980). Row ``k``
+of it is the posterior box of coordinate ``k`` given its separator, and a reverse sweep applies those boxes
+(Takahashi's recurrence).
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ from bayeslens.limits import require_memory
 _GROWTH = 1.05
 """The planner's work is the sum of this to the power of each clique's size."""
 _MOST_INFLATED = 1e6
-"""The most that a variance may be beside its value given all else. It errs by that many roundoffs."""
+"""The most that a variance may be beside its value given all else. It errs by that many roundoffs.
+A mean may be as many of those standard deviations from the prior's."""
 
 
 class Equations(NamedTuple):
@@ -33,8 +35,10 @@ class Equations(NamedTuple):
     places: Ints
     rows: Scopes
     weights: Floats
-    constants: Floats
-    """``weights · x[row] − constant`` is standard normal."""
+    precisions: Floats
+    """Of each coordinate given all the others."""
+    prior: Floats
+    """The means, as a column that is not in the planner's order."""
     log_volume: float
     separators: Scopes
 
@@ -45,16 +49,20 @@ class Equations(NamedTuple):
         whitened = {key: _whitened(kernel) for key, kernel in whitened.items()}
         if None in whitened.values():
             return None
-        members, weights, constants, starts, log_volume = [], [], [], [0], 0.0
+        members, weights, starts, volumes = [], [], [0], []
+        prior = np.zeros(size := sum(map(len, spans.values())))
         for kernel, inputs, outputs in factors:
-            rows, offsets, volume = whitened[id(kernel)]
-            members += [k for variable in inputs + outputs for k in spans[variable]] * len(rows)
+            rows, volume = whitened[id(kernel)]
+            own = [k for variable in inputs + outputs for k in spans[variable]]
+            split = len(own) - len(rows)
+            members += own * len(rows)
+            with np.errstate(over="ignore", invalid="ignore"):
+                prior[own[split:]] = kernel.form.matrix.dot(prior[own[:split]]) + kernel.form.offset
             for row in rows:
                 weights += row
                 starts.append(len(weights))
-            constants += offsets
-            log_volume += volume
-        size, scopes = len(constants), Scopes(np.array(starts), np.array(members))
+            volumes.append(volume)
+        scopes = Scopes(np.array(starts), np.array(members))
         sizes, waits = np.full(size, _GROWTH), np.zeros(size, np.int64)
         order = PLANNER.load().best_order(scopes, sizes, waits, ceiling * size, 1e3 * COMPILED_EFFORT)
         if order.work > ceiling * size:
@@ -66,39 +74,43 @@ class Equations(NamedTuple):
         firsts = np.minimum.reduceat(columns, scopes.starts[:-1])
         by_row, by_entry = firsts.argsort(kind="stable"), np.repeat(firsts, lengths).argsort(kind="stable")
         rows = Scopes(np.append(0, lengths[by_row].cumsum()), columns[by_entry])
-        return cls(
-            places, rows, np.array(weights)[by_entry], np.array(constants)[by_row], log_volume, separators
-        )
+        with np.errstate(over="ignore"):
+            precisions: Any = np.bincount(columns, np.square(weights), size)
+        ordered, log_volume = np.array(weights)[by_entry], math.fsum(volumes)
+        return cls(places, rows, ordered, precisions, prior[:, None], log_volume, separators)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def given(self, seen: Ints, readings: Floats) -> Triangle | None:
         """``readings`` has a row for each coordinate that is ``seen``, and a column for each case."""
         size, cases, entries = len(self.places), readings.shape[1], len(self.separators.members)
         require_memory(16 * (size * cases + entries), "Conditioning this Gaussian network")
         hidden, means, misfits = np.ones(size, bool), np.zeros((size, cases)), np.zeros((2, cases))
-        hidden[self.places[seen]], means[self.places[seen]] = False, readings
-        each, between = np.zeros((5, size)), np.zeros((2, entries))
-        arrays = *self.rows, self.weights, self.constants, *self.separators
-        log_pivots = _eliminate(*arrays, hidden, means, misfits, each, between)
-        constant = (size - np.count_nonzero(hidden)) * roots.LOG_TWO_PI / 2 + self.log_volume + log_pivots
-        log_evidence = -constant - misfits[0] / 2
-        if not (
-            _substitute(*self.separators, hidden, means, each, between) and np.isfinite(log_evidence).all()
-        ):
+        hidden[self.places[seen]], means[self.places[seen]] = False, readings - self.prior[seen]
+        each, between = np.zeros((4, size)), np.zeros((2, entries))
+        _eliminate(*self.rows, self.weights, *self.separators, hidden, means, misfits, each, between)
+        _substitute(*self.separators, hidden, means, each, between)
+        variances, moved = each[_VARIANCE], np.maximum(means.max(1), -means.min(1))
+        inflation = (np.maximum(variances, moved**2 / _MOST_INFLATED) * self.precisions).max()
+        is_in_range = (variances + ~hidden).min() > 1e-300 and np.isfinite(self.prior).all()
+        if not (inflation < _MOST_INFLATED and is_in_range):
             return None
-        return Triangle(self, log_evidence, means[self.places], each[_VARIANCE], between[_COVARIANCE])
+        constant = len(seen) * roots.LOG_TWO_PI / 2 + self.log_volume + np.log(each[_PIVOT, hidden]).sum()
+        means = means[self.places]
+        means += self.prior
+        return Triangle(self, -constant - misfits[0] / 2, means, variances, between[_COVARIANCE])
 
 
-def _whitened(kernel: Any) -> tuple[list[list[float]], list[float], float] | None:
-    """The weights and constants of a box's equations, and the logarithm of its noise's volume."""
+def _whitened(kernel: Any) -> tuple[list[list[float]], float] | None:
+    """The weights of a box's equations, and the logarithm of its noise's volume."""
     matrix, offset, root, _ = kernel.form
     if root.shape == (1, 1) and (std := abs(root.item())):
-        return [[*[-w / std for w in matrix[0].tolist()], 1 / std]], [offset.item() / std], math.log(std)
+        return [[*[-w / std for w in matrix[0].tolist()], 1 / std]], math.log(std)
     if len((reduced := kernel.echelon).pivots) < len(offset):
         return None
     std = roots.norms(reduced.root)
     inverse = np.linalg.inv(reduced.root / std[:, None]) / std
     rows = np.hstack([-inverse @ matrix, inverse])
-    return rows.tolist(), (inverse @ offset).tolist(), reduced.log_volume(len(offset))
+    return rows.tolist(), reduced.log_volume(len(offset))
 
 
 class Triangle(NamedTuple):
@@ -122,7 +134,7 @@ class Triangle(NamedTuple):
         return np.linalg.cholesky(blocks)
 
 
-_PIVOT, _PRECISION, _VARIANCE, _ROW, _PRODUCT = range(5)
+_PIVOT, _VARIANCE, _ROW, _PRODUCT = range(4)
 """The rows of ``each``, which has a column for each coordinate. The last two are scratch."""
 _SLOPE, _COVARIANCE = range(2)
 """The rows of ``between``, which has a column for each member of a separator."""
@@ -133,7 +145,6 @@ def _eliminate(
     starts: Ints,
     columns: Ints,
     weights: Floats,
-    constants: Floats,
     bounds: Ints,
     separators: Ints,
     hidden: Any,
@@ -141,21 +152,21 @@ def _eliminate(
     misfits: Floats,
     each: Floats,
     between: Floats,
-) -> float:
-    """Rotate each equation into the triangle, and return the logarithm of the product of the pivots.
+) -> None:
+    """Rotate each equation into the triangle.
 
     ``sides`` has the readings, and gets the triangle's right-hand sides. What is left of an equation's own
     adds its square to ``misfits[0]``.
     """
     row, slopes, side, size = each[_ROW], between[_SLOPE], misfits[1], len(hidden)
-    for equation in range(len(constants)):
+    for equation in range(len(starts) - 1):
         k = size
         for case in range(len(side)):
-            side[case] = constants[equation]
+            side[case] = 0.0
         for entry in range(starts[equation], starts[equation + 1]):
             j, weight = columns[entry], weights[entry]
             if hidden[j]:
-                k, row[j], each[_PRECISION, j] = min(k, j), row[j] + weight, each[_PRECISION, j] + weight**2
+                k, row[j] = min(k, j), row[j] + weight
             else:
                 for case in range(len(side)):
                     side[case] -= weight * sides[j, case]
@@ -174,17 +185,13 @@ def _eliminate(
             k = after
         for case in range(len(side)):
             misfits[0, case] += side[case] ** 2
-    total = 0.0
-    for k in range(size):
-        total += math.log(each[_PIVOT, k]) if hidden[k] else 0.0
-    return total
 
 
 @compiled(**lean())
 def _substitute(
     bounds: Ints, separators: Ints, hidden: Any, means: Floats, each: Floats, between: Floats
-) -> bool:
-    """Turn the right-hand sides into means, and find the covariances. False if rounding might spoil them."""
+) -> None:
+    """Turn the right-hand sides into means, and find the covariances."""
     gains, products, covariances = each[_ROW], each[_PRODUCT], between[_COVARIANCE]
     for k in range(len(hidden) - 1, -1, -1):
         if not hidden[k]:
@@ -209,6 +216,3 @@ def _substitute(
             j = separators[entry]
             covariances[entry], variance, gains[j] = products[j], variance + gains[j] * products[j], 0.0
         each[_VARIANCE, k] = variance
-        if not (variance > 1e-300 and variance * each[_PRECISION, k] < _MOST_INFLATED):
-            return False
-    return True

@@ -1,5 +1,7 @@
 """Approximate filters are the generic filter with approximate lenses."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,19 @@ def test_the_finite_particle_filter_approaches_the_forward_algorithm():
     exact = bl.hidden_markov(start, transition, emission).given(seen)
     path = bl.hidden_markov(start, transition, approximate.importance(emission, 10**6)).given(seen)
     assert path.filtered.probabilities == approx(exact.filtered.probabilities, abs=2e-3)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize(
+    "matrix", [[[0.5, 0.4], [0.4, 0.5]], [[0.9, 0.3], [0.2, 0.5]], [[0.7, 0.1], [0.3, 0.2]]]
+)
+def test_smoothing_a_noiseless_contraction_is_right_or_refused(matrix, level):
+    parts = gauss.state([level] * 2, 1), gauss.kernel(matrix, 0, offset=[level] * 2), gauss.kernel([1, 0], 1)
+    exact, answered = bl.hidden_markov(*parts), []
+    chain = bl.hidden_markov(parts[0], *map(approximate.unscented, parts[1:]))
+    for length in (3, 6, 10, 15, 20, 40):
+        with suppress(bl.Unreliable):
+            ours, expected = (model.given(np.full(length, level)).smoothed for model in (chain, exact))
+            assert ours.mean == approx(expected.mean, abs=1e-6) and ours.cov == approx(expected.cov, abs=1e-6)
+            answered.append(length)
+    assert answered[:2] == [3, 6]

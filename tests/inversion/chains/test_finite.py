@@ -356,3 +356,12 @@ path.smoothed, path.most_probable(), path.sample(2)
 print(sorted({"numba", "discopy", "scipy", "pandas", "matplotlib"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_an_impossible_sequence_does_not_hold_up_the_others(finite_tier):
+    paths = hmm([0.5, 0.5], np.eye(2), np.eye(2)).given_many([[0, 0], [0, 1], [1] * 60])
+    assert paths[0].log_evidence == pytest.approx(math.log(0.5))
+    assert paths[0].most_probable().tolist() == [0, 0]
+    assert paths[2].sample(1).all() and paths[2].smoothed.probabilities[:, 1].all()
+    with pytest.raises(bl.ImpossibleEvidence, match="step 1 of sequence 1"):
+        _ = paths[1].filtered

@@ -201,3 +201,11 @@ def test_peak_memory_is_within_twice_the_arrays_returned(compiled, n):
     sweep, (_, peak) = kalman.sweep(*model, values), tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2 * sum(array.nbytes for array in sweep[1:5])
+
+
+def test_the_online_filter_refuses_to_overflow_and_can_go_on(tier):
+    online = bl.hidden_markov(gauss.state(1, 1), gauss.kernel(10, 1), gauss.kernel(1, 1)).online()
+    with pytest.raises(bl.TooLarge, match="explosive"):
+        for _ in range(500):
+            online.update(None)
+    assert online.update(1.0).cov == pytest.approx(1)
