@@ -14,6 +14,8 @@ from bayeslens.functors.protocols import Factor
 
 _PROBES = 4
 _CANCELLED = 1e-13
+_STEP = 1e-15
+"""The relative error that one step of a smoother makes."""
 
 
 def is_delicate(factors: Sequence[Factor]) -> bool:
@@ -72,12 +74,11 @@ def _miss(kernel: Any, given: Floats, drawn: Floats) -> float:
 
 
 def carried(errors: Floats | None, state: Any, kernel: Any, result: Any, prior: Any) -> Floats | None:
-    """The rounding errors of ``result``, which is ``state >> kernel``, given those of the state, if any.
+    """A root of the rounding errors of ``result``, which is ``state >> kernel``, from that of the state's.
 
     None if they spoil it. ``prior`` is what was known of the result before.
     """
-    matrix = kernel.form.matrix
-    old = np.zeros(len(matrix)) if errors is None else matrix @ errors
-    errors = old + np.copysign(np.abs(matrix) @ (np.abs(state.form.offset) + state.std) * 1e-15, old)
-    bearable = 1e-6 * result.std + 1e-10 * (prior.std + np.abs(result.form.offset))
-    return errors if (np.abs(errors) <= bearable).all() else None
+    own = np.diag(_STEP * (np.abs(state.form.offset) + state.std))
+    errors = kernel.form.matrix @ (own if errors is None else np.hstack([errors, own]))
+    bearable = 1e-6 * np.minimum(result.std, prior.std) + 1e-10 * (prior.std + np.abs(prior.form.offset))
+    return np.transpose(np.linalg.qr(errors.T, "r")) if (roots.norms(errors) <= bearable).all() else None
