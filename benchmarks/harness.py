@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import gc
+import math
 import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+
+_TURNS = 3
 
 
 class Row(NamedTuple):
@@ -50,7 +53,8 @@ def measure(job: Callable[[], Any], budget: float = 0.3) -> tuple[float, Any]:
     answer = job()
     times: list[float] = []
     gc.collect()
-    while not times or (sum(times) < budget and len(times) < 200):
+    deadline = time.perf_counter() + budget
+    while not times or time.perf_counter() < deadline:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
@@ -65,11 +69,19 @@ def compare(
     check: Callable[[Any, Any], None],
     target: float,
 ) -> Row:
-    """Time us and each peer. ``check(our answer, a peer's answer)`` raises if they disagree."""
-    seconds, answer = measure(ours)
-    times = {}
-    for name, peer in peers.items():
-        times[name], theirs = measure(peer)
-        check(answer, theirs)
+    """Time us and each peer in turns, and keep each side's best turn, which other load has disturbed least.
+
+    ``check(our answer, a peer's answer)`` raises if they disagree.
+    """
+    seconds, times = math.inf, dict.fromkeys(peers, math.inf)
+    for _ in range(_TURNS):
+        turn, answer = measure(ours, 0.15)
+        seconds = min(seconds, turn)
+        for name, peer in peers.items():
+            turn, theirs = measure(peer, 0.15)
+            times[name] = min(times[name], turn)
+            check(answer, theirs)
+        if min(times.values()) > 1:
+            break
     fastest = min(times, key=times.__getitem__)
     return Row(job, case, seconds, fastest, times[fastest], target)

@@ -130,7 +130,10 @@ def echelon(root: Floats, rows: int | None = None, floor: float = CANCELLED) -> 
 
 def independent(triangle: Floats, most: float) -> tuple[Floats, float] | None:
     """The inverse of a triangle with columns of length 1, and its norm, unless that is past ``most``."""
-    if len(triangle) < triangle.shape[1] or not (np.abs(triangle.diagonal()) * most > 1).all():
+    if (
+        len(triangle) < triangle.shape[1]
+        or not min(map(abs, triangle.diagonal().tolist()), default=1) * most > 1
+    ):
         return None
     inverse: Any = np.linalg.inv(triangle)
     condition = math.sqrt(1 + np.vdot(inverse, inverse))

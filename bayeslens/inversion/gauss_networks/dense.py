@@ -6,7 +6,7 @@ Observing some rows projects the others off their span. That is accurate while n
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,14 @@ _FEW = 32
 
 
 def _triangle(root: Floats) -> Any:
-    return np.linalg.qr(root.mT, "r")
+    """NumPy's own triangle of the factorisation takes as long again on a small network."""
+    packed = np.linalg.qr(root.mT, "raw")[0].mT[..., : root.shape[-2], :]
+    return packed * _upper(*packed.shape[-2:])
+
+
+@lru_cache(16)
+def _upper(rows: int, columns: int) -> Any:
+    return np.tri(columns, rows, dtype=bool).T
 
 
 class Joint:
