@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 from typing import Any
 
-from discopy import markov, monoidal
+from discopy import cat, markov, monoidal
 from discopy.utils import AxiomError
 
 from bayeslens.diagrams import signature, tracing
@@ -23,10 +23,31 @@ from bayeslens.diagrams.wiring import Wiring
 from bayeslens.errors import DiagramError
 from bayeslens.seam import Drawable
 
-Ty = markov.Ty
 _MOST_PRINTED = 20
+_LEAVES = (Generator, Wiring, monoidal.Box)
 _Parts = tuple[tuple[Any, int], ...]
 """Diagrams, generators or wirings, each at an offset, in the order in which they are applied."""
+
+
+class _StandsForTy(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, markov.Ty) if cls is Ty else super().__instancecheck__(value)
+
+
+class Ty(markov.Ty, metaclass=_StandsForTy):
+    """A type, by the colours of its wires. It is a plain ``discopy.markov.Ty``, only made faster."""
+
+    def __new__(cls, *inside: Any) -> Any:
+        if cls is not Ty:
+            return super().__new__(cls)
+        if not inside or set(map(type, inside)) != {str}:
+            return markov.Ty(*inside)
+        wires = object.__new__(markov.Ty)
+        wires.inside, wires.name = tuple(map(_wire, inside)), " @ ".join(inside) or "Ty()"
+        return wires
+
+
+_wire = lru_cache(4096)(cat.Ob)
 
 
 class CompositionError(DiagramError, AxiomError):
@@ -157,7 +178,7 @@ class Box(Diagram, markov.Box):
 
     def __init__(self, name: str, dom: Any, cod: Any, **params: Any) -> None:
         for side in (dom, cod):
-            if not isinstance(side, Ty):
+            if not isinstance(side, markov.Ty):
                 raise DiagramError(f"The wires of {name!r} must be types, such as Ty('X'), not {side!r}.")
         if params.keys() - {"data"} or not isinstance(name, str):
             markov.Box.__init__(self, name, dom, cod, **params)
@@ -294,7 +315,7 @@ def _leaves(diagram: Any) -> Iterator[tuple[Any, int]]:
     stack = [(diagram, 0)]
     while stack:
         part, offset = stack.pop()
-        if isinstance(part, Generator | Wiring | monoidal.Box):
+        if isinstance(part, _LEAVES):
             yield part, offset
         elif isinstance(part, Diagram) and part._parts is not None:
             stack += [(inner, offset + shift) for inner, shift in reversed(part._parts)]

@@ -3,7 +3,7 @@ import pickle
 
 import networkx as nx
 import pytest
-from discopy import markov
+from discopy import cat, markov
 from hypothesis import given
 
 import bayeslens as bl
@@ -105,3 +105,10 @@ def test_a_long_run_of_tensors_needs_no_recursion():
     for _ in range(10_000):
         diagram = diagram @ (p >> f)
     assert diagram.wiring.cod == ("Y",) * 10_000 and diagram.offsets[-2:] == [9999, 9999]
+
+
+@pytest.mark.parametrize("colours", [(), ("X",), ("",), ("X", "Y", "X"), (cat.Ob("X"), "Y")])
+def test_our_types_are_discopys_own(colours):
+    ours, theirs = bl.Ty(*colours), markov.Ty(*colours)
+    assert type(ours) is markov.Ty and vars(ours) == vars(theirs) and hash(ours) == hash(theirs)
+    assert isinstance(theirs, bl.Ty) and not isinstance("X", bl.Ty)
