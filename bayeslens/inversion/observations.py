@@ -130,6 +130,10 @@ class Observations(NamedTuple):
     def is_complete(self, variable: str) -> bool:
         return variable in self.columns and not gaps(self.columns[variable]).any()
 
+    @property
+    def has_gaps(self) -> bool:
+        return not all(map(self.is_complete, self.columns))
+
 
 def gaps(column: Any) -> Any:
     return column == MISSING if column.ndim == 1 else np.isnan(column[:, 0])

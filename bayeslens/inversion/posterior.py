@@ -6,13 +6,12 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from bayeslens import inversion
 from bayeslens.diagrams.signature import Generator
 from bayeslens.diagrams.wiring import Node
-from bayeslens.errors import ImpossibleEvidence, InvalidEvidence, TooLarge
+from bayeslens.errors import ImpossibleEvidence, TooLarge
 from bayeslens.functors.finstoch import FINSTOCH, tables
 from bayeslens.functors.protocols import Factor, spaces_of
 from bayeslens.inversion import engines
@@ -21,7 +20,7 @@ from bayeslens.inversion.evidence import Evidence, FiniteSoft, Likelihood
 from bayeslens.inversion.reversal import Reversal, Solution, factors
 from bayeslens.inversion.steps import Step, Steps
 from bayeslens.seam import Drawable, Plottable
-from bayeslens.seeds import seeded
+from bayeslens.seeds import sample_count, seeded
 
 if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
@@ -76,14 +75,14 @@ class Posterior(Drawable, Plottable):
             dict.fromkeys(self.prior.variables if names is None else names),
             self._evidence.values,
         )
-        if self.prior.category.name == "Gauss" and not self._evidence.jeffrey:
-            network = inversion.gauss_networks.network(self.prior, self._evidence, list(wanted))
-            if network is not None:
-                return network
         known = [Factor(self._point(name), (), (name,)) for name in wanted if name in values]
+        hidden = tuple([name for name in wanted if name not in values])
+        if self.prior.category.name == "Gauss" and not self._evidence.jeffrey:
+            state = inversion.gauss_networks.joint(self.prior, self._evidence, hidden)
+            if state is not None:
+                return [*known, Factor(state, (), hidden)]
         if names is None:
             return known + factors(self._network(everything=True))
-        hidden = tuple([name for name in wanted if name not in values])
         if hidden and (engine := self._compiled(hidden)) and self._size(hidden) <= _LARGEST_AT_ONCE:
             return [
                 *known,
@@ -176,9 +175,8 @@ class Posterior(Drawable, Plottable):
 
     def sample(self, count: int, seed: Any = None) -> dict[str, Any]:
         """Exact, independent samples: an array for each variable."""
-        if not isinstance(count, Integral) or count < 0:
-            raise InvalidEvidence(f"The number of samples must be a whole number, not {count!r}.")
-        samples = self.prior.category.sample(self._factors_on(None), int(count), seeded(seed))
+        count = sample_count(count)
+        samples = self.prior.category.sample(self._factors_on(None), count, seeded(seed))
         return {name: samples[name] for name in self.prior.variables}
 
     def approximate(self, samples: int = 20_000, seed: Any = 0, **options: Any) -> Posterior:

@@ -197,7 +197,7 @@ def result_chunks(
         job = partial(_one_by_one, model, observations.columns, targets)
         if rows and model.category.name == "Gauss" and _alike(model, observations.columns, targets, [0]):
             job, entries = partial(_by_pattern, *job.args), max(entries, sum(model.spaces.values()))
-            is_whole = all(map(observations.is_complete, observations.columns))
+            is_whole = not observations.has_gaps
             seconds = _SECONDS_PER_ENTRY * entries * (1 if is_whole else 100)
         yield from inversion.chunks.in_chunks(job, np.arange(rows), seconds, entries, executor, progress)
         return
@@ -273,7 +273,7 @@ def given_rows(
     targets, rows = targets_for(model, observations, variables), observations.sheet.length
     entries = table_height(model, targets)
     require_memory(8 * rows * entries, f"The result for {rows} rows", "Ask for fewer, with variables=[...].")
-    is_whole = model.category.name == "Gauss" and all(map(observations.is_complete, observations.columns))
+    is_whole = model.category.name == "Gauss" and not observations.has_gaps
     is_lean = is_whole and sum(model.spaces.values()) <= 2 * entries  # it finds every mean, asked for or not
     if rows and is_lean and not (executor or progress):
         found = inversion.gauss_networks.rows_at_once(model, observations.columns, targets, rows)

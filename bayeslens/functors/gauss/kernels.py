@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 from functools import cached_property
 from itertools import accumulate
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from bayeslens.errors import ImpossibleEvidence, InvalidEvidence, TypeMismatch
+from bayeslens.errors import ImpossibleEvidence, TypeMismatch
 from bayeslens.functors import protocols
 from bayeslens.functors.gauss import affine, entries, roots
 from bayeslens.functors.gauss.affine import Affine
 from bayeslens.functors.gauss.roots import Echelon, Floats
 from bayeslens.functors.protocols import Space
 from bayeslens.limits import require_memory
-from bayeslens.seeds import seeded
+from bayeslens.seeds import sample_count, seeded
 
 
 def make(dom: Space, cod: Space, form: Affine) -> Any:
@@ -142,10 +141,9 @@ class State(Kernel, protocols.State):
 
     def sample(self, count: int, seed: Any = None) -> Floats:
         """Independent samples, one in each row."""
-        if not isinstance(count, Integral) or count < 0:
-            raise InvalidEvidence(f"The number of samples must be a whole number, not {count!r}.")
+        count = sample_count(count)
         root = self.form.root
-        require_memory(16 * int(count) * sum(root.shape), f"Drawing {count} samples", "Draw fewer at a time.")
+        require_memory(16 * count * sum(root.shape), f"Drawing {count} samples", "Draw fewer at a time.")
         return self.form.offset + seeded(seed).standard_normal((count, root.shape[1])) @ root.T
 
     def on(self, space: Space) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from bayeslens.diagrams.signature import show_type
 from bayeslens.errors import (
     BayeslensError,
     ImpossibleEvidence,
-    InvalidEvidence,
     InvalidKernel,
     TypeMismatch,
     Unsupported,
@@ -39,7 +37,7 @@ from bayeslens.functors.giry.summaries import Summaries
 from bayeslens.functors.giry.terms import Term, Variable, column, product
 from bayeslens.functors.protocols import Space
 from bayeslens.limits import require_memory
-from bayeslens.seeds import seeded
+from bayeslens.seeds import sample_count, seeded
 
 _MOST_PULLED = 32
 
@@ -300,8 +298,7 @@ class State(Summaries, Kernel, protocols.State):
 
     def columns(self, count: int, seed: Any = None) -> list[Any]:
         """Independent joint samples, as one array for each wire."""
-        if not isinstance(count, Integral) or count < 0:
-            raise InvalidEvidence(f"The number of samples must be a whole number, not {count!r}.")
+        count = sample_count(count)
         require_memory(32 * count * len(self.cod), f"Drawing {count} samples")
         rng = seeded(seed)
         if self._variable:

@@ -9,8 +9,6 @@ Approximate lenses give approximate filters.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import rshift
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayeslens.errors import BayeslensError, ImpossibleEvidence, InvalidEvidence, Unreliable
@@ -99,11 +97,11 @@ def backward(chain: Chain, filtered: Sequence[Any]) -> list[Any]:
     smoothed, errors = [filtered[-1]], None
     for step in reversed(range(len(filtered) - 1)):
         kernel, later = inverse(chain, filtered, step), smoothed[-1]
-        factors = SupportedKernel.of(kernel).factors
-        if not all(isinstance(part, gauss.Kernel) for part in (later, filtered[step], *factors)):
+        supported = SupportedKernel.of(kernel)
+        if not all(isinstance(part, gauss.Kernel) for part in (later, filtered[step], *supported.factors)):
             smoothed.append(kernel(later))
             continue
-        kernel = reduce(rshift, factors)  # with no check of the support, which only rounding could fail
+        kernel = supported.extend()  # with no check of the support, which only rounding could fail
         smoothed.append(later >> kernel)
         if (errors := carried(errors, later, kernel, smoothed[-1], filtered[step])) is None:
             raise Unreliable(

@@ -78,7 +78,7 @@ class _Pass:
     def state(self, drift: Floats | None = None) -> State | None:
         """The filtered state that the pass has reached, or None if it has overflowed."""
         mean, root = self.mean.copy(), self.root
-        if not (np.vdot(root, root) <= LARGEST**2 * root.size and all(map(math.isfinite, mean.tolist()))):
+        if not (np.abs(root).max(initial=0.0) <= LARGEST and all(map(math.isfinite, mean.tolist()))):
             return None
         root = root.copy() if root.diagonal().all() else root[:, root.any(axis=0)]
         return State((), self.last.cod, Affine(root[:, :0], mean, root, mean if drift is None else drift))

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import filterfalse
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bayeslens.functors.finstoch.kernels import State
+from bayeslens.inversion.unobserved import Unobserved
 
 
-class Marginals(Mapping[str, Any]):
+class Marginals(Unobserved):
     """``table`` is one row, with each variable in its slot. If it ``is_whole``, every variable is there."""
 
-    __slots__ = ("_observed", "_slots", "_table", "_variables", "is_whole")
+    __slots__ = ("_slots", "_table", "is_whole")
 
     def __init__(
         self, slots: Mapping[str, Any], table: Any, variables: Sequence[str], observed: Mapping[str, Any]
@@ -28,12 +28,3 @@ class Marginals(Mapping[str, Any]):
         space, index = self._slots[variable]
         table = self._table[index]
         return State((), space, table if type(table) is np.ndarray else table.narrowed())
-
-    def __iter__(self) -> Iterator[str]:
-        return filterfalse(self._observed.__contains__, self._variables)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))

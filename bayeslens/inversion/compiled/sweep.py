@@ -43,7 +43,7 @@ DONE, UNDERFLOW = -1, -2
 _LOW, _HIGH, _SCALE = range(BOUNDS)
 _LEAST, _MOST = 1e-300, 1e100
 _INTENSITY = 4  # the products for each entry at which it pays to rearrange tensors into matrices
-_LONG = 8
+_LONG = 8  # the length from which an axis with all its states is loaded as one strided run
 _fast = helper(fastmath=REORDER)
 
 

@@ -5,6 +5,6 @@ how much it would magnify rounding, and passes on a doubtful case: to ``singular
 and otherwise to the generic driver. ``layout`` chooses between them, and ``queries`` reads their results.
 """
 
-from bayeslens.inversion.gauss_networks.queries import network, rows_at_once, solve
+from bayeslens.inversion.gauss_networks.queries import joint, rows_at_once, solve
 
-__all__ = ["network", "rows_at_once", "solve"]
+__all__ = ["joint", "rows_at_once", "solve"]

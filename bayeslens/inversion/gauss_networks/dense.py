@@ -22,6 +22,7 @@ _MOST_MAGNIFIED = 1e4
 _MOSTLY_EXPLAINED = 0.01
 """A variance that falls below this share is found from its root, and not by subtraction."""
 _FEW = 32
+"""A well-conditioned root on more coordinates than this is left wide, which saves its factorisation."""
 
 
 def _triangle(root: Floats) -> Any:

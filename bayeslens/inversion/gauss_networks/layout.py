@@ -64,9 +64,12 @@ class Layout:
         if self.dense:
             yield self.dense
 
+    def _numbered(self, variables: Any) -> Ints:
+        return np.fromiter(map(self.numbers.__getitem__, variables), np.intp, len(variables))
+
     def coordinates(self, variables: Any) -> Ints:
         if self.size == len(self.numbers):
-            return np.fromiter(map(self.numbers.__getitem__, variables), np.intp, len(variables))
+            return self._numbered(variables)
         return np.array([k for variable in variables for k in self.spans[variable]], np.intp)
 
     def readings(self, values: Mapping[str, Any]) -> Floats:
@@ -81,7 +84,7 @@ class Layout:
 
     def flags(self, variables: Any) -> Any:
         flags = np.zeros(len(self.numbers), bool)
-        flags[np.fromiter(map(self.numbers.__getitem__, variables), np.intp, len(variables))] = True
+        flags[self._numbered(variables)] = True
         return flags
 
     def conditioned(self, seen: Any, readings: Floats, wanted: Any) -> tuple[Any, Floats] | None:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import filterfalse
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslens.functors.gauss import GAUSS, State
+from bayeslens.functors.gauss import Kernel, State
 from bayeslens.functors.gauss.affine import Affine
 from bayeslens.functors.gauss.kernels import make
 from bayeslens.functors.gauss.roots import Floats
-from bayeslens.functors.protocols import Factor
 from bayeslens.inversion.evidence import Evidence
 from bayeslens.inversion.gauss_networks import singular
 from bayeslens.inversion.gauss_networks.layout import layout_of
 from bayeslens.inversion.reversal import Solution
+from bayeslens.inversion.unobserved import Unobserved
 
 if TYPE_CHECKING:
     from bayeslens.inversion.model import Model
@@ -25,29 +24,21 @@ _MOST_JOINED = 1000
 """The dimensions up to which a joint state is one dense box. Sampling that is quadratic in them."""
 
 
-class Marginals(Mapping[str, State]):
+class Marginals(Unobserved):
     """Posterior moments in arrays, which become states as they are read."""
 
     def __init__(
         self, slots: Mapping[str, Any], names: Sequence[str], seen: Any, means: Floats, squares: Floats
     ) -> None:
-        self._slots, self._names, self._seen, self._means, self._squares = slots, names, seen, means, squares
+        self._variables, self._observed = names, seen
+        self._slots, self._means, self._squares = slots, means, squares
 
     def __getitem__(self, name: str) -> State:
-        if name in self._seen:
+        if name in self._observed:
             raise KeyError(name)
         wire, span, square = self._slots[name]
         mean, root = self._means[span], self._squares[square].reshape(wire, wire)
         return State((), (wire,), Affine(root[:, :0], mean, root, mean))
-
-    def __iter__(self) -> Iterator[str]:
-        return filterfalse(self._seen.__contains__, self._names)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
 
 
 def _suits(model: Model) -> bool:
@@ -66,19 +57,15 @@ def solve(model: Model, evidence: Evidence, targets: Sequence[str] | None) -> So
     return singular.solve(model, evidence, targets)
 
 
-def network(model: Model, evidence: Evidence, names: Sequence[str]) -> list[Factor] | None:
-    """The posterior on distinct variables, observed or not, as boxes. None is for the generic driver."""
-    hidden = tuple([name for name in names if name not in evidence.values])
+def joint(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Kernel | None:
+    """The posterior on distinct unobserved variables, as one state. None is for the generic driver."""
     space = tuple([model.spaces[name] for name in hidden])
-    form = _joint(model, evidence, hidden) if 0 < sum(space) <= _MOST_JOINED else None
-    if (form := form or singular.joint_form(model, evidence, hidden)) is None:
-        return None
-    seen = (name for name in names if name in evidence.values)
-    known = [Factor(GAUSS.point((model.spaces[v],), evidence.values[v]), (), (v,)) for v in seen]
-    return [*known, Factor(make((), space, form), (), hidden)]
+    form = _dense_joint(model, evidence, hidden) if 0 < sum(space) <= _MOST_JOINED else None
+    form = form or singular.joint_form(model, evidence, hidden)
+    return None if form is None else make((), space, form)
 
 
-def _joint(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Affine | None:
+def _dense_joint(model: Model, evidence: Evidence, hidden: Sequence[str]) -> Affine | None:
     """With no evidence there is nothing to reverse, and the model's own boxes serve best."""
     if not (_suits(model) and (evidence.values or evidence.soft)):
         return None
