@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.core import event
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import lower_builtin, register_jitable, type_callable
@@ -50,6 +51,13 @@ def helper(allocates: bool = False, **options: Any) -> Callable[[Any], Any]:
     Unless it ``allocates``, it does not count references to its arrays, which costs more than a short loop.
     """
     return register_jitable(no_cfunc_wrapper=True, error_model="numpy", _nrt=allocates, **options)
+
+
+def broadcast(builder: Any, value: Any, count: int) -> Any:
+    """For an intrinsic: the LLVM vector with a value in each of ``count`` lanes."""
+    empty = ir.VectorType(value.type, count)(ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(None))
 
 
 def same_when_compiled(function: Callable[[Any], Any]) -> None:

@@ -33,7 +33,6 @@ _POLES = {
     "0": (0, 0, 1),
     "1": (0, 0, -1),
 }
-_PAULI = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _ANGLES = np.linspace(0, math.tau, 181)
 _CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 _SIZE = (4.4, 4.0)
@@ -109,7 +108,9 @@ def _vectors(series: Sequence[Series], theme: Theme) -> Panel:
 
 def _image(kernel: Any, theme: Theme) -> Panel:
     """The ellipsoid to which a channel takes the Bloch ball."""
-    action = np.einsum("iajb,nij,mba->mn", kernel.choi.reshape(2, 2, 2, 2), _PAULI, _PAULI).real / 2
+    from bayeslens.functors.quantum.gates import PAULIS
+
+    action = np.einsum("iajb,nij,mba->mn", kernel.choi.reshape(2, 2, 2, 2), PAULIS, PAULIS).real / 2
     centre, linear = _VIEW[:2] @ action[1:, :1], _VIEW[:2] @ action[1:, 1:]
 
     def draw(ax: Any) -> None:

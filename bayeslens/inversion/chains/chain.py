@@ -22,7 +22,7 @@ from bayeslens.inversion.model import Model
 from bayeslens.seam import Drawable
 from bayeslens.seeds import seeded
 
-_DRAWN = 3
+DRAWN = 3
 
 
 class Simulation(NamedTuple):
@@ -74,7 +74,7 @@ class Process(Drawable, ABC):
     @property
     def wiring(self) -> Wiring:
         """The first few steps, for drawing."""
-        return self.trace(min(_DRAWN, self.shape.longest)).wiring
+        return self.trace(min(DRAWN, self.shape.longest)).wiring
 
 
 def _either(observations: Any, log_likelihoods: Any) -> tuple[Any, bool]:

@@ -15,7 +15,7 @@ from bayeslens.errors import ImpossibleEvidence, InvalidEvidence, Unsupported
 from bayeslens.functors import finstoch
 from bayeslens.functors.finstoch import tables
 from bayeslens.functors.finstoch.kernels import Predicate
-from bayeslens.inversion.chains.chain import Chain, Process, Simulation
+from bayeslens.inversion.chains.chain import DRAWN, Chain, Process, Simulation
 from bayeslens.inversion.chains.derivation import derivation, unrolled
 from bayeslens.inversion.chains.dirichlet import Dirichlet
 from bayeslens.inversion.chains.finite import FINITE
@@ -87,7 +87,7 @@ class Family(Process):
     @property
     def wiring(self) -> Wiring:
         chain, point = self._stand_in()
-        return unrolled(chain, min(3, chain.longest), point.cod[0]).wiring
+        return unrolled(chain, min(DRAWN, chain.longest), point.cod[0]).wiring
 
     def trace(self, length: int) -> Model:
         raise Unsupported(

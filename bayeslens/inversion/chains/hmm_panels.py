@@ -17,6 +17,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from bayeslens.jit import broadcast
+
 _WIDTHS = (4, 8, 16, 32, 64)
 _CACHE_LINE = _MOST_UNROLLED = 8
 
@@ -85,11 +87,8 @@ def _terms(builder: Any, size: int, vector: Any, panels: Any, times: Callable[..
     lanes, index = ir.VectorType(ir.DoubleType(), 1 << (size - 1).bit_length()), ir.IntType(32)
     terms = []
     for i in range(size):
-        first = builder.insert_element(
-            lanes(None), builder.load(builder.gep(vector.data, [index(i)])), index(0)
-        )
         row = builder.bitcast(builder.gep(panels.data, [index(i * width)]), lanes.as_pointer())
-        everywhere = builder.shuffle_vector(first, first, ir.VectorType(index, lanes.count)(None))
+        everywhere = broadcast(builder, builder.load(builder.gep(vector.data, [index(i)])), lanes.count)
         terms.append(times(builder, everywhere, builder.load(row, align=8)))
     return terms
 
@@ -121,7 +120,7 @@ def _product(zero: float, plus: Callable[..., Any], times: Callable[..., Any]) -
     """The compiled ``(vector, panels, out, unrolled)`` of one semiring, on contiguous arrays."""
 
     def emit(builder: Any, width: int, vector: Any, panels: Any, out: Any) -> None:
-        lanes, index = ir.VectorType(ir.DoubleType(), width), ir.IntType(32)
+        lanes = ir.VectorType(ir.DoubleType(), width)
         count, size, _ = cgutils.unpack_tuple(builder, panels.shape)
         total = cgutils.alloca_once(builder, lanes)
 
@@ -132,9 +131,7 @@ def _product(zero: float, plus: Callable[..., Any], times: Callable[..., Any]) -
         with cgutils.for_range(builder, count) as panel:
             builder.store(lanes([zero] * width), total)
             with cgutils.for_range(builder, size) as i:
-                entry = builder.load(builder.gep(vector.data, [i.index]))
-                first = builder.insert_element(lanes(None), entry, index(0))
-                everywhere = builder.shuffle_vector(first, first, ir.VectorType(index, width)(None))
+                everywhere = broadcast(builder, builder.load(builder.gep(vector.data, [i.index])), width)
                 address = lanes_at(panels, builder.add(builder.mul(panel.index, size), i.index))
                 row = builder.load(address, align=8)
                 builder.store(plus(builder, builder.load(total), times(builder, everywhere, row)), total)

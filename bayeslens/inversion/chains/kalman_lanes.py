@@ -16,6 +16,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
 from bayeslens.functors.gauss.roots import Floats
+from bayeslens.jit import broadcast
 
 WIDTH = 8
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
@@ -97,12 +98,6 @@ def _pointer(builder: Any, block: Any, row: Any, column: Any, kind: Any) -> Any:
     return builder.inttoptr(_address(builder, block, row, column), kind.as_pointer())
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, WIDTH)(ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-
 def _call(builder: Any, name: str, *values: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(values))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
@@ -147,18 +142,18 @@ def store(builder: Any, block: Any, row: Any, column: Any, lanes: Any) -> None:
 
 @_instruction(_LANES, _REAL)
 def splat(builder: Any, value: Any) -> Any:
-    return _splat(builder, value)
+    return broadcast(builder, value, WIDTH)
 
 
 @_instruction(_LANES, _REAL, _LANES)
 def times(builder: Any, weight: Any, lanes: Any) -> Any:
-    return builder.fmul(_splat(builder, weight), lanes)
+    return builder.fmul(broadcast(builder, weight, WIDTH), lanes)
 
 
 @_instruction(_LANES, _LANES, _REAL, _LANES)
 def plus(builder: Any, total: Any, weight: Any, lanes: Any) -> Any:
     """``total + weight * lanes``."""
-    return _call(builder, "fmuladd", _splat(builder, weight), lanes, total)
+    return _call(builder, "fmuladd", broadcast(builder, weight, WIDTH), lanes, total)
 
 
 @_instruction(_LANES, _LANES)
@@ -181,14 +176,14 @@ def unless_below(builder: Any, lanes: Any, measure: Any, floor: Any) -> Any:
 def from_lane(builder: Any, lanes: Any, position: Any) -> Any:
     """``lanes``, with zero before the position."""
     return builder.select(
-        builder.icmp_signed("<", _POSITIONS, _splat(builder, position)), _VECTOR(None), lanes
+        builder.icmp_signed("<", _POSITIONS, broadcast(builder, position, WIDTH)), _VECTOR(None), lanes
     )
 
 
 @_instruction(_LANES, _LANES, _INDEX)
 def with_one(builder: Any, lanes: Any, position: Any) -> Any:
     """``lanes``, with 1 at the position if there is such a lane."""
-    here = builder.icmp_signed("==", _POSITIONS, _splat(builder, position))
+    here = builder.icmp_signed("==", _POSITIONS, broadcast(builder, position, WIDTH))
     return builder.select(here, _VECTOR([1.0] * WIDTH), lanes)
 
 

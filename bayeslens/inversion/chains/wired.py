@@ -14,7 +14,7 @@ from bayeslens.diagrams.wiring import Wiring
 from bayeslens.errors import TooLarge
 from bayeslens.functors.protocols import Factor
 from bayeslens.inversion.chains import driver
-from bayeslens.inversion.chains.chain import Chain
+from bayeslens.inversion.chains.chain import DRAWN, Chain
 from bayeslens.inversion.chains.derivation import derivation, unrolled
 from bayeslens.inversion.chains.driver import Schedule, Sighting
 from bayeslens.inversion.chains.families import Family, running_posterior
@@ -75,7 +75,7 @@ class WiredFamily(Family):
 
     @property
     def wiring(self) -> Wiring:
-        return self.trace(min(3, self.template.longest)).wiring
+        return self.trace(min(DRAWN, self.template.longest)).wiring
 
     def _contract(self, factors: Sequence[Factor], inputs: str, outputs: str, seen: Any = None) -> Any:
         """Variables are letters: ``s`` is the state, ``n`` the next, ``p`` is Θ and ``o`` the output."""
