@@ -15,7 +15,7 @@ from bayeslens.functors.finstoch.tables import Table
 from bayeslens.functors.protocols import Space
 from bayeslens.limits import require_memory
 from bayeslens.seam import Plottable
-from bayeslens.seeds import seeded
+from bayeslens.seeds import sample_count, seeded
 
 _STIRLING = 1e5
 
@@ -67,6 +67,7 @@ class Dirichlet(Plottable):
 
     def sample(self, count: int, seed: Any = None) -> Any:
         """Independent matrices, in an array of shape (count, inputs, outputs)."""
+        count = sample_count(count)
         require_memory(16 * count * self.table.size, f"{count} matrices", "Draw them in batches.")
         rng = seeded(seed)
         return np.stack([rng.dirichlet(row, count) for row in tables.floats(self.table)], 1)

@@ -157,6 +157,12 @@ def test_a_continuous_parameter_works_with_hidden_states(finite_sweeps):
         _ = chain.given([0, 0]).smoothed
 
 
+@pytest.mark.parametrize("count", [-1, 2.5, "3"])
+def test_dirichlet_rows_refuse_a_bad_number_of_samples(count):
+    with pytest.raises(bl.InvalidEvidence, match="must be a whole number"):
+        dirichlet([[1, 1], [1, 1]]).sample(count)
+
+
 def test_dirichlet_rows_add_the_counts_and_match_polyas_urn():
     prior = dirichlet({"b": {"b": 1, "a": 2}, "a": {"b": 1, "a": "1/2"}})
     chain = bl.markov_chain(finstoch.uniform(["a", "b"]), parameter=prior)
